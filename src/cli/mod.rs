@@ -1,0 +1,87 @@
+//! The `scantrack` command, one module a subcommand.
+
+mod doctor;
+mod info;
+mod localize;
+mod odometry;
+mod options;
+mod progress;
+mod register;
+mod simulate_lidar;
+mod simulate_tpc;
+mod slam;
+mod template_cost;
+mod trace;
+mod tracks;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+#[derive(Parser)]
+#[command(name = "scantrack", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Align one cloud to another
+    Register(register::Args),
+    /// Turn a sequence of lidar scans into poses and a map
+    Odometry(odometry::Args),
+    /// Map a sequence of lidar scans, closing loops
+    Slam(slam::Args),
+    /// Find the poses of lidar scans in a saved map
+    Localize(localize::Args),
+    /// Find and fit particle tracks in TPC clusters
+    Tracks(tracks::Args),
+    /// Score a stack of image patches against a template
+    TemplateCost(template_cost::Args),
+    /// Follow a tube and its branches through a volume
+    Trace(trace::Args),
+    /// Describe a point cloud file or a bag
+    Info(info::Args),
+    /// Check the driver and the GPU
+    Doctor(doctor::Args),
+    /// Make test data with known truth
+    #[command(subcommand)]
+    Simulate(Simulator),
+}
+
+#[derive(Subcommand)]
+enum Simulator {
+    /// Lidar scans with true poses
+    Lidar(simulate_lidar::Args),
+    /// TPC clusters with their particles
+    Tpc(simulate_tpc::Args),
+}
+
+/// Runs the command line and gives the process's exit status.
+pub fn main() -> ExitCode {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).init();
+    match run(Cli::parse().command) {
+        Ok(()) if progress::interrupted() => ExitCode::from(130),
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Register(args) => register::run(args),
+        Command::Odometry(args) => odometry::run(args),
+        Command::Slam(args) => slam::run(args),
+        Command::Localize(args) => localize::run(args),
+        Command::Tracks(args) => tracks::run(args),
+        Command::TemplateCost(args) => template_cost::run(args),
+        Command::Trace(args) => trace::run(args),
+        Command::Info(args) => info::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Simulate(Simulator::Lidar(args)) => simulate_lidar::run(args),
+        Command::Simulate(Simulator::Tpc(args)) => simulate_tpc::run(args),
+    }
+}

@@ -1,0 +1,141 @@
+//! Loading the embedded PTX and launching its kernels.
+
+use super::Gpu;
+use crate::{Error, Result};
+use bytemuck::Pod;
+use cudarc::driver::{result, sys};
+use std::ffi::{CString, c_void};
+use std::sync::Arc;
+
+/// The PTX that scripts/build_kernels.py made from `kernels/NAME.cu`.
+macro_rules! ptx {
+    ($name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/ptx/", $name, ".ptx"))
+    };
+}
+pub(crate) use ptx;
+
+/// A value that a kernel can take: plain data by value, a buffer by address.
+pub(crate) trait Argument {
+    fn bytes(&self) -> &[u8];
+}
+
+impl<T: Pod> Argument for T {
+    fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(self)
+    }
+}
+
+/// A one-dimensional launch shape.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub blocks: u32,
+    pub threads: u32,
+}
+
+impl Grid {
+    /// At least `count` threads, and at least one block.
+    pub fn covering(count: usize, threads: u32) -> Self {
+        Self { blocks: count.div_ceil(threads as usize).max(1) as u32, threads }
+    }
+}
+
+/// One loaded PTX file.
+pub(crate) struct Module {
+    handle: sys::CUmodule,
+    ptx: &'static str,
+    gpu: Gpu,
+}
+
+pub(crate) struct Kernel {
+    function: sys::CUfunction,
+    name: &'static str,
+    parameter_sizes: Vec<usize>,
+    _module: Arc<Module>,
+}
+
+// SAFETY: driver handles are valid on any thread on which the context is current, which `Gpu::bind` ensures.
+unsafe impl Send for Module {}
+unsafe impl Sync for Module {}
+unsafe impl Send for Kernel {}
+unsafe impl Sync for Kernel {}
+
+impl Module {
+    pub fn kernel(self: &Arc<Self>, name: &'static str) -> Result<Kernel> {
+        let parameter_sizes =
+            parameter_sizes(self.ptx, name).ok_or_else(|| Error::Cuda(format!("there is no kernel `{name}`")))?;
+        self.gpu.bind()?;
+        // SAFETY: the module is loaded, and the kernel keeps it so.
+        let function = unsafe { result::module::get_function(self.handle, c_string(name)?) }?;
+        Ok(Kernel { function, name, parameter_sizes, _module: self.clone() })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        if self.gpu.synchronize().is_ok() {
+            // SAFETY: no kernel of this module is left.
+            let _ = unsafe { result::module::unload(self.handle) };
+        }
+    }
+}
+
+impl Gpu {
+    pub fn module(&self, ptx: &'static str) -> Result<Arc<Module>> {
+        self.bind()?;
+        // SAFETY: the image is NUL-terminated PTX text.
+        let handle = unsafe { result::module::load_data(c_string(ptx)?.as_ptr().cast()) }?;
+        Ok(Arc::new(Module { handle, ptx, gpu: self.clone() }))
+    }
+
+    pub fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
+        let mut pointers = kernel.pointers_to(arguments)?;
+        let (blocks, threads) = ((grid.blocks, 1, 1), (grid.threads, 1, 1));
+        // SAFETY: the arguments match the kernel's signature in number and size.
+        Ok(unsafe { result::launch_kernel(kernel.function, blocks, threads, 0, self.bind()?, &mut pointers) }?)
+    }
+
+    /// Launches with all blocks resident at once, so that the kernel may use a grid-wide barrier.
+    pub fn launch_cooperative(&self, kernel: &Kernel, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
+        let mut pointers = kernel.pointers_to(arguments)?;
+        let (blocks, threads, stream) = ((grid.blocks, 1, 1), (grid.threads, 1, 1), self.bind()?);
+        // SAFETY: as for `launch`. The driver refuses a grid that cannot be resident.
+        Ok(unsafe { result::launch_cooperative_kernel(kernel.function, blocks, threads, 0, stream, &mut pointers) }?)
+    }
+}
+
+impl Kernel {
+    fn pointers_to(&self, arguments: &[&dyn Argument]) -> Result<Vec<*mut c_void>> {
+        let sizes = arguments.iter().map(|argument| argument.bytes().len());
+        if !sizes.clone().eq(self.parameter_sizes.iter().copied()) {
+            let (name, expected, given) = (self.name, &self.parameter_sizes, sizes.collect::<Vec<_>>());
+            return Err(Error::Cuda(format!("kernel `{name}` takes arguments of {expected:?} bytes, not {given:?}")));
+        }
+        Ok(arguments.iter().map(|argument| argument.bytes().as_ptr().cast_mut().cast()).collect())
+    }
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|error| Error::Cuda(error.to_string()))
+}
+
+/// Reads a kernel's signature from its PTX, so that a Rust struct out of step with its CUDA twin is an error.
+fn parameter_sizes(ptx: &str, name: &str) -> Option<Vec<usize>> {
+    let (_, signature) = ptx.split_once(&format!(".entry {name}("))?;
+    let size = |parameter: &str| match parameter.split_once('[') {
+        Some((_, length)) => length.split_once(']')?.0.parse().ok(),
+        None => Some(parameter.split_whitespace().next()?.get(2..)?.parse::<usize>().ok()? / 8),
+    };
+    signature.split_once(')')?.0.split(".param ").skip(1).map(size).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn reads_a_kernels_signature() {
+        let ptx =
+            ".entry a(\n\t.param .u64 a_param_0,\n\t.param .f32 a_param_1,\n\t.param .align 8 .b8 a_param_2[40]\n)";
+        assert_eq!(super::parameter_sizes(ptx, "a"), Some(vec![8, 4, 40]));
+        assert_eq!(super::parameter_sizes(ptx, "b"), None);
+    }
+}

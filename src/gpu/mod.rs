@@ -1,0 +1,23 @@
+//! The CUDA driver behind a small crate-private interface. No other module holds `unsafe` for CUDA.
+//!
+//! Work is queued on a stream and runs later. Callers keep kernels inside their buffers, and leave a
+//! [`Pinned`] buffer alone between queueing work on it and [`Gpu::synchronize`].
+#![allow(unsafe_code)]
+
+mod buffer;
+mod device;
+mod kernel;
+
+pub(crate) use buffer::{Buffer, Pinned};
+pub(crate) use device::{Event, Gpu};
+pub(crate) use kernel::{Argument, Grid, Kernel, Module, ptx};
+
+use crate::Error;
+use cudarc::driver::DriverError;
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        let text = error.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
+        Error::Cuda(format!("{text} ({:?})", error.0))
+    }
+}

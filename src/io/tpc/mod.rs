@@ -1,0 +1,1 @@
+//! Cluster tables, detector files and track tables.

@@ -1,0 +1,26 @@
+//! Lidar odometry and SLAM, TPC track finding and template costs, on a GPU or the CPU.
+
+mod backend;
+#[doc(hidden)]
+pub mod cli;
+pub mod cloud;
+mod error;
+mod gpu;
+pub mod io;
+pub mod kdtree;
+pub mod odometry;
+mod plot;
+pub mod registration;
+#[cfg(feature = "ros")]
+#[doc(hidden)]
+pub mod ros;
+pub mod sim;
+pub mod slam;
+pub mod template;
+mod timing;
+pub mod tracking;
+
+pub use backend::Backend;
+pub use error::{Error, Result};
+/// The version of nalgebra whose types appear in this crate's interface.
+pub use nalgebra;

@@ -1,0 +1,5 @@
+//! The `scantrack` command.
+
+fn main() -> std::process::ExitCode {
+    scantrack::cli::main()
+}

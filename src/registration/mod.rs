@@ -1,0 +1,1 @@
+//! ICP on one pair of clouds.

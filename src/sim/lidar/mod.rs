@@ -1,0 +1,1 @@
+//! A ray-cast lidar.

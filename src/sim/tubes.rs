@@ -1,0 +1,1 @@
+//! Simulated volumes of tubes.

@@ -1,0 +1,1 @@
+//! Submaps, loop closure and localisation.

@@ -1,0 +1,1 @@
+//! Template costs and tube tracing.

@@ -1,0 +1,1 @@
+//! TPC track finding and fitting.
