@@ -1,7 +1,34 @@
 //! Reading and writing files, one module a format.
+//!
+//! ```no_run
+//! for scan in scantrack::io::read_scans("drive.mcap", None)? {
+//!     let scan = scan?;
+//!     scantrack::io::write_ply(format!("scans/{}.ply", scan.stamp), &scan.cloud)?;
+//! }
+//! # Ok::<(), scantrack::Error>(())
+//! ```
 
 pub(crate) mod atomic;
+pub(crate) mod cloud_file;
 pub(crate) mod config;
+pub(crate) mod folder;
+pub(crate) mod frames;
 pub mod images;
+mod kitti;
 pub mod map;
+mod pcd;
+pub(crate) mod ply;
+pub(crate) mod point_time;
+pub(crate) mod poses;
+pub(crate) mod records;
+pub(crate) mod source;
+pub(crate) mod text;
 pub mod tpc;
+
+pub use cloud_file::read_cloud;
+pub use ply::write_ply;
+pub use poses::{Trajectory, read_poses, read_transform};
+pub use source::read_scans;
+
+/// A value, or what is wrong with the data. The caller knows the file or topic, and adds it.
+pub(crate) type Parsed<T> = Result<T, String>;

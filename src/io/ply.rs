@@ -1,0 +1,140 @@
+//! PLY: the vertices of ASCII and binary files, and binary output.
+
+use super::atomic::{self, PendingFile};
+use super::cloud_file::{CloudFile, Column};
+use super::records::{Layout, Records, Scalar};
+use super::{Parsed, text};
+use crate::Result;
+use crate::cloud::{Cloud, Point};
+use ply_rs::parser::Parser;
+use ply_rs::ply::{DefaultElement, ElementDef, Encoding, Header, PropertyType, ScalarType};
+use std::io::{self, Write};
+use std::path::Path;
+
+/// Writes a binary PLY file with float `x`, `y` and `z`, and `time` in seconds where the cloud has it.
+///
+/// An earlier file of that name is replaced only once the new one is complete.
+pub fn write_ply(path: impl AsRef<Path>, cloud: &Cloud) -> Result<()> {
+    atomic::commit([PendingFile::with(path.as_ref(), |file| write(file, cloud.points(), cloud.times()))?])
+}
+
+/// Writes what [`write_ply`] does to any writer.
+pub(crate) fn write(file: &mut dyn Write, points: &[Point], times: Option<&[f32]>) -> io::Result<()> {
+    writeln!(file, "ply\nformat binary_little_endian 1.0\nelement vertex {}", points.len())?;
+    for name in ["x", "y", "z"].into_iter().chain(times.map(|_| "time")) {
+        writeln!(file, "property float {name}")?;
+    }
+    writeln!(file, "end_header")?;
+    for (index, point) in points.iter().enumerate() {
+        file.write_all(point.map(f32::to_le_bytes).as_flattened())?;
+        if let Some(times) = times {
+            file.write_all(&times[index].to_le_bytes())?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn read(file: &mut CloudFile) -> Parsed<Records> {
+    let header = read_header(file)?;
+    let big_endian = header.encoding == Encoding::BinaryBigEndian;
+    for element in header.elements.values() {
+        let layout = Layout { big_endian, ..layout_of(element) };
+        let has_lists = layout.fields.len() < element.properties.len();
+        match (element.name == "vertex", header.encoding) {
+            (true, Encoding::Ascii) => return file.text_rows(layout, &columns_of(element), "vertices"),
+            (true, _) if has_lists => return read_around_lists(file, element, layout),
+            (true, _) => return file.binary_rows(layout, "vertices"),
+            (false, Encoding::Ascii) => skip_lines(file, element)?,
+            (false, _) if has_lists => drop(read_scalars(file, element, big_endian)?),
+            (false, _) => file.skip(layout.row_step as u64)?,
+        }
+    }
+    Err("the header has no `vertex` element".into())
+}
+
+fn read_header(file: &mut CloudFile) -> Parsed<Header> {
+    let parser = Parser::<DefaultElement>::new();
+    let mut lines = file.header("PLY", "end_header")?;
+    lines.retain(|line| !line.starts_with("comment") && !line.starts_with("obj_info"));
+    for line in &lines {
+        // ply-rs panics on a number that does not fit 64 bits.
+        let overflows = line.split(|c: char| !c.is_ascii_digit()).any(|run| !run.is_empty() && run.parse::<u64>().is_err());
+        if overflows || parser.read_header_line(line).is_err() {
+            return Err(format!("{} is not a valid line of a PLY header", text::quoted(line)));
+        }
+    }
+    let header = parser.read_header(&mut lines.join("\n").as_bytes());
+    let header = header.map_err(|error| format!("the header is not valid: {}", error.to_string().replace("\n\t", " ")))?;
+    // ply-rs keeps one of two properties with the same name, which would shift every value.
+    let declared = lines.iter().filter(|line| line.starts_with("property")).count();
+    if declared != header.elements.values().map(|element| element.properties.len()).sum::<usize>() {
+        return Err("the header declares a property or an element twice".into());
+    }
+    Ok(header)
+}
+
+fn layout_of(element: &ElementDef) -> Layout {
+    let scalars = element.properties.values().filter_map(|property| match &property.data_type {
+        PropertyType::Scalar(kind) => Some((property.name.clone(), scalar_of(kind), 1)),
+        PropertyType::List(..) => None,
+    });
+    Layout::packed(scalars, element.count)
+}
+
+fn columns_of(element: &ElementDef) -> Vec<Column> {
+    let column = |data_type: &PropertyType| match data_type {
+        PropertyType::Scalar(kind) => Column::Values(scalar_of(kind), 1),
+        PropertyType::List(..) => Column::List,
+    };
+    element.properties.values().map(|property| column(&property.data_type)).collect()
+}
+
+fn scalar_of(kind: &ScalarType) -> Scalar {
+    match kind {
+        ScalarType::Char => Scalar::I8,
+        ScalarType::UChar => Scalar::U8,
+        ScalarType::Short => Scalar::I16,
+        ScalarType::UShort => Scalar::U16,
+        ScalarType::Int => Scalar::I32,
+        ScalarType::UInt => Scalar::U32,
+        ScalarType::Float => Scalar::F32,
+        ScalarType::Double => Scalar::F64,
+    }
+}
+
+fn skip_lines(file: &mut CloudFile, element: &ElementDef) -> Parsed<()> {
+    for row in 0..element.count {
+        if !file.next_line()? {
+            return Err(format!("the header promises {} of `{}`, the file holds {row}", element.count, element.name));
+        }
+    }
+    Ok(())
+}
+
+fn read_around_lists(file: &mut CloudFile, element: &ElementDef, layout: Layout) -> Parsed<Records> {
+    layout.checked_size()?;
+    let bytes = read_scalars(file, element, layout.big_endian)?;
+    Records::new(layout, bytes)
+}
+
+/// The bytes of an element without its lists, whose lengths differ from row to row.
+fn read_scalars(file: &mut CloudFile, element: &ElementDef, big_endian: bool) -> Parsed<Vec<u8>> {
+    if element.count as u64 > file.remaining() {
+        return Err(format!("the header promises {} of `{}`, more than the file has bytes", element.count, element.name));
+    }
+    let (mut bytes, mut length) = (Vec::new(), Vec::new());
+    for property in (0..element.count).flat_map(|_| element.properties.values()) {
+        match &property.data_type {
+            PropertyType::Scalar(kind) => file.read(scalar_of(kind).size() as u64, &mut bytes)?,
+            PropertyType::List(length_kind, kind) => {
+                file.read(scalar_of(length_kind).size() as u64, &mut length)?;
+                if !big_endian {
+                    length.reverse();
+                }
+                let items = length.drain(..).fold(0, |items: u64, byte| items << 8 | u64::from(byte));
+                file.skip(items.saturating_mul(scalar_of(kind).size() as u64))?;
+            }
+        }
+    }
+    Ok(bytes)
+}
