@@ -146,8 +146,9 @@ impl CloudFile {
             if !self.next_line()? {
                 return Err(cut_short(&layout, noun, row as u64));
             }
-            parse_row(&String::from_utf8_lossy(&self.line), columns, &mut bytes)
-                .map_err(|cause| format!("line {} (number {} of {} {noun}): {cause}", self.line_number, row + 1, layout.points()))?;
+            parse_row(&String::from_utf8_lossy(&self.line), columns, &mut bytes).map_err(|cause| {
+                format!("line {} (number {} of {} {noun}): {cause}", self.line_number, row + 1, layout.points())
+            })?;
         }
         Records::new(layout, bytes)
     }
@@ -162,7 +163,9 @@ fn parse_row(line: &str, columns: &[Column], bytes: &mut Vec<u8>) -> Parsed<()> 
     let mut next = || text::number(words.next().ok_or("there are fewer values than the header declares")?);
     for column in columns {
         match *column {
-            Column::Values(scalar, count) => (0..count).try_for_each(|_| next().map(|value| scalar.push(value, bytes)))?,
+            Column::Values(scalar, count) => {
+                (0..count).try_for_each(|_| next().map(|value| scalar.push(value, bytes)))?
+            }
             Column::List => (0..next()? as usize).try_for_each(|_| next().map(drop))?,
         }
     }

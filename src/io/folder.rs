@@ -17,7 +17,10 @@ pub(super) fn list(folder: &Path) -> Result<Vec<(PathBuf, i64)>> {
     let folder = scan_folder(folder);
     let scans = files_in(&folder, is_cloud_file)?;
     if scans.is_empty() {
-        return Err(Error::file(&folder, "the folder holds no scans (.ply, .pcd, .bin) and no bag (.mcap, .db3, .bag)"));
+        return Err(Error::file(
+            &folder,
+            "the folder holds no scans (.ply, .pcd, .bin) and no bag (.mcap, .db3, .bag)",
+        ));
     }
     let stamps = match times_file(&folder) {
         Some(path) => read_times(&path, scans.len())?,
@@ -59,7 +62,10 @@ fn read_times(path: &Path, scans: usize) -> Result<Vec<i64>> {
     })?;
     let counts = format!("there are {} times for {scans} scans", stamps.len());
     if stamps.len() < scans {
-        return Err(Error::file(path, format!("{counts}; give each scan a line, or remove the file to space them 0.1 s apart")));
+        return Err(Error::file(
+            path,
+            format!("{counts}; give each scan a line, or remove the file to space them 0.1 s apart"),
+        ));
     }
     if stamps.len() > scans {
         tracing::warn!("{}: {counts}; using the first {scans}", path.display());

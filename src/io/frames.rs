@@ -96,7 +96,8 @@ impl FrameTree {
         let common_from = |chain: &[&str]| {
             chain.iter().take_while(|&frame| frame != common).try_fold(Isometry3::identity(), |below, &frame| {
                 let step = self.frames[frame].at(stamp);
-                step.map(|step| step * below).ok_or_else(|| format!("the transform of `{frame}` has not reached the scan's stamp"))
+                step.map(|step| step * below)
+                    .ok_or_else(|| format!("the transform of `{frame}` has not reached the scan's stamp"))
             })
         };
         Ok(common_from(&targets)?.inverse() * common_from(&sources)?)
@@ -105,14 +106,16 @@ impl FrameTree {
     /// `frame`, its parent, and so on up to the root, or to where a faulty tree turns back on itself.
     fn ancestry<'a>(&'a self, frame: &'a str) -> Vec<&'a str> {
         let mut chain = vec![frame];
-        while let Some(history) = self.frames.get(chain[chain.len() - 1]).filter(|next| !chain.contains(&&*next.parent)) {
+        while let Some(history) = self.frames.get(chain[chain.len() - 1]).filter(|next| !chain.contains(&&*next.parent))
+        {
             chain.push(&history.parent);
         }
         chain
     }
 
     fn describe(&self) -> String {
-        let links = self.frames.iter().take(MAX_FRAMES_NAMED).map(|(child, history)| format!("{} -> {child}", history.parent));
+        let links =
+            self.frames.iter().take(MAX_FRAMES_NAMED).map(|(child, history)| format!("{} -> {child}", history.parent));
         match links.collect::<Vec<_>>() {
             links if links.is_empty() => "/tf and /tf_static have given nothing".into(),
             links => format!("TF holds {}", links.join(", ")),

@@ -17,7 +17,9 @@ fn read_floats(file: &mut CloudFile, names: &[&str]) -> Parsed<Records> {
     let (size, point_step) = (file.remaining() as usize, names.len() * size_of::<f32>());
     if !size.is_multiple_of(point_step) {
         let names = names.join(", ");
-        return Err(format!("{size} bytes are not a whole number of points ({names} as float32); the file is cut short or has another layout"));
+        return Err(format!(
+            "{size} bytes are not a whole number of points ({names} as float32); the file is cut short or has another layout"
+        ));
     }
     let fields = names.iter().map(|&name| (name.to_owned(), Scalar::F32, 1));
     file.binary_rows(Layout::packed(fields, size / point_step), "points")

@@ -17,7 +17,9 @@ pub(super) fn read(file: &mut CloudFile) -> Parsed<Records> {
         }
         ["binary"] => file.binary_rows(layout, "points"),
         ["binary_compressed"] => read_compressed(file, layout),
-        other => Err(format!("DATA is {}; it must be ascii, binary or binary_compressed", text::quoted(&other.join(" ")))),
+        other => {
+            Err(format!("DATA is {}; it must be ascii, binary or binary_compressed", text::quoted(&other.join(" "))))
+        }
     }
 }
 
@@ -25,7 +27,10 @@ struct Header(Vec<String>);
 
 impl Header {
     fn words(&self, key: &str) -> Option<Vec<&str>> {
-        self.0.iter().map(|line| line.split_whitespace()).find_map(|mut words| (words.next() == Some(key)).then(|| words.collect()))
+        self.0
+            .iter()
+            .map(|line| line.split_whitespace())
+            .find_map(|mut words| (words.next() == Some(key)).then(|| words.collect()))
     }
 
     fn number(&self, key: &str) -> Parsed<Option<usize>> {
@@ -39,7 +44,8 @@ impl Header {
         if [&sizes, &types, &counts].iter().any(|words| words.len() != names.len()) {
             return Err(format!("SIZE, TYPE and COUNT must each have {} entries, as FIELDS has", names.len()));
         }
-        let field = |i: usize| Ok((names[i].to_owned(), scalar_of(types[i], sizes[i])?, whole_number("COUNT", counts[i])?));
+        let field =
+            |i: usize| Ok((names[i].to_owned(), scalar_of(types[i], sizes[i])?, whole_number("COUNT", counts[i])?));
         let mut fields = (0..names.len()).map(field).collect::<Parsed<Vec<_>>>()?;
         fields.retain(|&(_, _, count)| count > 0);
         // POINTS comes first: some writers leave WIDTH and HEIGHT at 0.

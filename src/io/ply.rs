@@ -58,13 +58,15 @@ fn read_header(file: &mut CloudFile) -> Parsed<Header> {
     lines.retain(|line| !line.starts_with("comment") && !line.starts_with("obj_info"));
     for line in &lines {
         // ply-rs panics on a number that does not fit 64 bits.
-        let overflows = line.split(|c: char| !c.is_ascii_digit()).any(|run| !run.is_empty() && run.parse::<u64>().is_err());
+        let overflows =
+            line.split(|c: char| !c.is_ascii_digit()).any(|run| !run.is_empty() && run.parse::<u64>().is_err());
         if overflows || parser.read_header_line(line).is_err() {
             return Err(format!("{} is not a valid line of a PLY header", text::quoted(line)));
         }
     }
     let header = parser.read_header(&mut lines.join("\n").as_bytes());
-    let header = header.map_err(|error| format!("the header is not valid: {}", error.to_string().replace("\n\t", " ")))?;
+    let header =
+        header.map_err(|error| format!("the header is not valid: {}", error.to_string().replace("\n\t", " ")))?;
     // ply-rs keeps one of two properties with the same name, which would shift every value.
     let declared = lines.iter().filter(|line| line.starts_with("property")).count();
     if declared != header.elements.values().map(|element| element.properties.len()).sum::<usize>() {
@@ -120,7 +122,10 @@ fn read_around_lists(file: &mut CloudFile, element: &ElementDef, layout: Layout)
 /// The bytes of an element without its lists, whose lengths differ from row to row.
 fn read_scalars(file: &mut CloudFile, element: &ElementDef, big_endian: bool) -> Parsed<Vec<u8>> {
     if element.count as u64 > file.remaining() {
-        return Err(format!("the header promises {} of `{}`, more than the file has bytes", element.count, element.name));
+        return Err(format!(
+            "the header promises {} of `{}`, more than the file has bytes",
+            element.count, element.name
+        ));
     }
     let (mut bytes, mut length) = (Vec::new(), Vec::new());
     for property in (0..element.count).flat_map(|_| element.properties.values()) {

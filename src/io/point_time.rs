@@ -98,7 +98,8 @@ impl Sweep {
             return Err(format!("{field} is a float32, too coarse for times near {first}"));
         }
         let fitting = UNITS.into_iter().find(|(_, unit, sweeps)| sweeps.contains(&((last - first) * unit)));
-        let (unit_name, unit, _) = fitting.ok_or_else(|| format!("{field} runs from {first} to {last}, which is no sweep in any unit"))?;
+        let (unit_name, unit, _) =
+            fitting.ok_or_else(|| format!("{field} runs from {first} to {last}, which is no sweep in any unit"))?;
         let (origin_name, origin) = origin_of(first * unit, last * unit, stamp as f64 * 1e-9);
         Ok(Self { field, values, first, last, unit_name, unit, origin_name, origin })
     }
@@ -112,7 +113,10 @@ impl Sweep {
 
     fn describe(&self) -> String {
         let [first, last] = [self.first, self.last].map(|value| (value * self.unit - self.origin) * 1e3);
-        format!("{} in {}, {} ({first:+.1} to {last:+.1} ms from the stamp)", self.field, self.unit_name, self.origin_name)
+        format!(
+            "{} in {}, {} ({first:+.1} to {last:+.1} ms from the stamp)",
+            self.field, self.unit_name, self.origin_name
+        )
     }
 }
 

@@ -71,7 +71,10 @@ fn from_tum(values: &[f64]) -> Parsed<Isometry3<f64>> {
     if (quaternion.norm() - 1.0).abs() > ROTATION_TOLERANCE {
         return Err("the last four numbers are not a unit quaternion; the order is time x y z qx qy qz qw".into());
     }
-    Ok(Isometry3::from_parts(Translation3::new(values[0], values[1], values[2]), UnitQuaternion::new_normalize(quaternion)))
+    Ok(Isometry3::from_parts(
+        Translation3::new(values[0], values[1], values[2]),
+        UnitQuaternion::new_normalize(quaternion),
+    ))
 }
 
 fn from_matrix(values: &[f64]) -> Parsed<Isometry3<f64>> {
@@ -84,7 +87,9 @@ fn from_matrix(values: &[f64]) -> Parsed<Isometry3<f64>> {
     }
     let matrix = Matrix3x4::from_row_slice(upper);
     let rotation: Matrix3<f64> = matrix.fixed_columns::<3>(0).into();
-    if (rotation * rotation.transpose() - Matrix3::identity()).amax() > ROTATION_TOLERANCE || rotation.determinant() < 0.0 {
+    if (rotation * rotation.transpose() - Matrix3::identity()).amax() > ROTATION_TOLERANCE
+        || rotation.determinant() < 0.0
+    {
         return Err("the upper left 3x3 block is not a rotation".into());
     }
     let rounded = UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(rotation));

@@ -91,7 +91,14 @@ impl Layout {
             Field { name, scalar, offset, count }
         };
         let fields = fields.into_iter().map(place).collect();
-        Self { fields, width: points, height: 1, point_step, row_step: points.saturating_mul(point_step), big_endian: false }
+        Self {
+            fields,
+            width: points,
+            height: 1,
+            point_step,
+            row_step: points.saturating_mul(point_step),
+            big_endian: false,
+        }
     }
 
     pub fn points(&self) -> usize {
@@ -102,14 +109,18 @@ impl Layout {
     pub(super) fn checked_size(&self) -> Parsed<usize> {
         let points = self.points();
         if points > MAX_POINTS {
-            return Err(format!("the header promises {points} points, the limit is {MAX_POINTS}; thin or split the cloud"));
+            return Err(format!(
+                "the header promises {points} points, the limit is {MAX_POINTS}; thin or split the cloud"
+            ));
         }
         if points == 0 {
             return Ok(0);
         }
         let size = (self.height - 1).saturating_mul(self.row_step).saturating_add(self.row_size());
         if size as u64 > MAX_BYTES {
-            return Err(format!("the header promises {size} bytes of points, the limit is {MAX_BYTES}; split the cloud"));
+            return Err(format!(
+                "the header promises {size} bytes of points, the limit is {MAX_BYTES}; split the cloud"
+            ));
         }
         Ok(size)
     }
@@ -141,9 +152,14 @@ impl Records {
         let (size, held) = (layout.checked_size()?, bytes.len() - start);
         let Layout { width, height, point_step, row_step, .. } = layout;
         if layout.points() > 0 {
-            let end = |field: &Field| field.offset.saturating_add(field.scalar.size().saturating_mul(field.count.max(1)));
+            let end =
+                |field: &Field| field.offset.saturating_add(field.scalar.size().saturating_mul(field.count.max(1)));
             if let Some(field) = layout.fields.iter().find(|field| end(field) > point_step) {
-                return Err(format!("field `{}` ends at byte {}, past point_step {point_step}", field.name, end(field)));
+                return Err(format!(
+                    "field `{}` ends at byte {}, past point_step {point_step}",
+                    field.name,
+                    end(field)
+                ));
             }
             if point_step == 0 {
                 return Err("the points have no fields".into());
@@ -184,7 +200,9 @@ impl Records {
     /// The field of this name; failing that, one that differs only in letter case.
     pub fn field(&self, name: &str) -> Option<&Field> {
         let fields = || self.layout.fields.iter();
-        fields().find(|field| field.name == name).or_else(|| fields().find(|field| field.name.eq_ignore_ascii_case(name)))
+        fields()
+            .find(|field| field.name == name)
+            .or_else(|| fields().find(|field| field.name.eq_ignore_ascii_case(name)))
     }
 
     /// The first value of the named field in every record.
@@ -233,7 +251,8 @@ impl Records {
     }
 
     fn required(&self, name: &str) -> Parsed<&Field> {
-        self.field(name).ok_or_else(|| format!("there is no field `{name}`; the fields are: {}", self.field_names().join(", ")))
+        self.field(name)
+            .ok_or_else(|| format!("there is no field `{name}`; the fields are: {}", self.field_names().join(", ")))
     }
 
     fn map<T>(&self, decode: impl Fn(&[u8]) -> T) -> Vec<T> {

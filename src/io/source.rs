@@ -59,7 +59,10 @@ impl Iterator for Source {
 ///
 /// `topic` chooses among a bag's PointCloud2 topics, and is not needed where there is only one.
 /// A damaged scan is an `Err` item, and the stream goes on after it.
-pub fn read_scans<P: AsRef<Path>>(input: P, topic: Option<&str>) -> Result<impl Iterator<Item = Result<Scan>> + Send + use<P>> {
+pub fn read_scans<P: AsRef<Path>>(
+    input: P,
+    topic: Option<&str>,
+) -> Result<impl Iterator<Item = Result<Scan>> + Send + use<P>> {
     let mut clock = PointClock::silent();
     Ok(Source::open(input.as_ref(), topic)?.map(move |entry| entry.into_scan(&mut clock)))
 }

@@ -31,7 +31,8 @@ fn words(line: &str) -> Vec<&str> {
 
 pub(super) fn number(word: &str) -> Parsed<f64> {
     word.parse().map_err(|_| {
-        let remedy = if word.contains(',') { "; write decimals with a point, and put spaces between values" } else { "" };
+        let remedy =
+            if word.contains(',') { "; write decimals with a point, and put spaces between values" } else { "" };
         format!("{} is not a number{remedy}", quoted(word))
     })
 }
@@ -75,7 +76,10 @@ mod tests {
 
     #[test]
     fn stamps_are_read_as_people_write_them() {
-        assert_eq!(["1.037359e-01", ".5", "7", "2."].map(|word| stamp(word).unwrap()), [103_735_900, 500_000_000, 7_000_000_000, 2_000_000_000]);
+        assert_eq!(
+            ["1.037359e-01", ".5", "7", "2."].map(|word| stamp(word).unwrap()),
+            [103_735_900, 500_000_000, 7_000_000_000, 2_000_000_000]
+        );
         assert!(["nan", "inf", "1690309709285305600", "0,1"].iter().all(|word| stamp(word).is_err()));
     }
 }

@@ -2,7 +2,13 @@ use super::*;
 use nalgebra::{Vector6, vector};
 
 fn link(parent: &str, child: &str, stamp: Option<i64>, parent_from_child: Isometry3<f64>) -> Link {
-    Link { parent: parent.into(), child: child.into(), stamp: stamp.unwrap_or(0), is_static: stamp.is_none(), parent_from_child }
+    Link {
+        parent: parent.into(),
+        child: child.into(),
+        stamp: stamp.unwrap_or(0),
+        is_static: stamp.is_none(),
+        parent_from_child,
+    }
 }
 
 fn assert_close(a: Isometry3<f64>, b: Isometry3<f64>) {
@@ -63,8 +69,10 @@ fn twist_and_covariance_match_finite_differences() {
         (sensor.translation.vector + linear * STEP).into(),
         UnitQuaternion::new(angular * STEP) * sensor.rotation,
     );
-    let shift = ((disturbed * mount().inverse()).translation.vector - (sensor * mount().inverse()).translation.vector) / STEP;
-    let [error, base_error] = [linear, shift].map(|linear| Vector6::from_iterator(linear.iter().chain(&angular).copied()));
+    let shift =
+        ((disturbed * mount().inverse()).translation.vector - (sensor * mount().inverse()).translation.vector) / STEP;
+    let [error, base_error] =
+        [linear, shift].map(|linear| Vector6::from_iterator(linear.iter().chain(&angular).copied()));
     let covariance = covariance_in_base(&sensor, &mount(), &(error * error.transpose()));
     assert!((covariance - base_error * base_error.transpose()).amax() < 1e-5);
 }
