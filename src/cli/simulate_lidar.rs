@@ -1,8 +1,104 @@
 //! `scantrack simulate lidar`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use super::progress;
+use crate::io::atomic::{PendingFile, commit};
+use crate::io::{poses, write_ply};
+use crate::sim::lidar::{LidarConfig, LidarSimulator, Motion, Scene};
+use rayon::prelude::*;
+use std::path::PathBuf;
 
-pub(super) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Where to write scans/, times.txt and poses.txt
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// What the lidar sees
+    #[arg(long, default_value = "street")]
+    scene: Scene,
+    /// How it moves
+    #[arg(long, default_value = "steady")]
+    motion: Motion,
+    /// How many scans [default: the whole route, and a loop's start again]
+    #[arg(long, value_name = "N")]
+    scans: Option<usize>,
+    /// Chooses the layout and the noise
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The length of a lap [default: street 300, rooms 50, corridor 60]
+    #[arg(long, value_name = "METRES")]
+    length: Option<f64>,
+    /// Follow the route the other way
+    #[arg(long)]
+    reversed: bool,
+    /// Metres a second [default: street 10, indoors 1.5]
+    #[arg(long)]
+    speed: Option<f64>,
+    /// Scans a second [default: 10]
+    #[arg(long, value_name = "HZ")]
+    rate: Option<f64>,
+    /// Rays in a column [default: 32]
+    #[arg(long, value_name = "N")]
+    beams: Option<usize>,
+    /// Columns in a turn [default: 512]
+    #[arg(long, value_name = "N")]
+    columns: Option<usize>,
+    /// The standard deviation of a range [default: 0.02]
+    #[arg(long, value_name = "METRES")]
+    range_noise: Option<f32>,
+    /// A calibration error of the beams, which makes odometry drift [default: 0]
+    #[arg(long, value_name = "DEGREES", allow_negative_numbers = true)]
+    elevation_error: Option<f32>,
+    /// Hold the sensor still during each sweep, and write no per-point time
+    #[arg(long)]
+    no_skew: bool,
+}
+
+impl Args {
+    fn config(&self) -> LidarConfig {
+        let usual = LidarConfig::new(self.scene);
+        LidarConfig {
+            motion: self.motion,
+            seed: self.seed,
+            length: self.length.unwrap_or(usual.length),
+            reversed: self.reversed,
+            speed: self.speed.unwrap_or(usual.speed),
+            rate: self.rate.unwrap_or(usual.rate),
+            beams: self.beams.unwrap_or(usual.beams),
+            columns: self.columns.unwrap_or(usual.columns),
+            range_noise: self.range_noise.unwrap_or(usual.range_noise),
+            elevation_error: self.elevation_error.unwrap_or(usual.elevation_error),
+            skew: !self.no_skew,
+            ..usual
+        }
+    }
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<()> {
+    let simulator = LidarSimulator::new(args.config())?;
+    let count = args.scans.unwrap_or(simulator.scan_count());
+    let folder = args.out.join("scans");
+    // Scans of an earlier, longer run would be taken for the rest of this one.
+    let occupied = folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+    anyhow::ensure!(!occupied, "{}: it already holds files; remove them or choose another --out", folder.display());
+
+    let bar = progress::bar(Some(count as u64), "scans")?;
+    let write_scan = |index: usize| {
+        let scan = simulator.scan(index);
+        bar.inc(1);
+        write_ply(folder.join(format!("{index:06}.ply")), &scan.cloud).map(|()| scan.stamp)
+    };
+    let stamps: Vec<i64> = (0..count).into_par_iter().map(write_scan).collect::<crate::Result<_>>()?;
+    bar.finish_and_clear();
+
+    let first_from_world = simulator.pose(0).inverse();
+    commit([
+        PendingFile::with(&args.out.join("times.txt"), |file| {
+            stamps.iter().try_for_each(|&stamp| writeln!(file, "{:.9}", stamp as f64 / 1e9))
+        })?,
+        PendingFile::with(&args.out.join("poses.txt"), |file| {
+            (0..count).try_for_each(|index| poses::write_kitti(file, &(first_from_world * simulator.pose(index))))
+        })?,
+    ])?;
+    println!("{count} scans, their times and their true poses are in {}", args.out.display());
+    Ok(())
 }
