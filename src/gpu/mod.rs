@@ -7,10 +7,12 @@
 mod buffer;
 mod device;
 mod kernel;
+mod texture;
 
 pub(crate) use buffer::{Buffer, Pinned};
 pub(crate) use device::{Event, Gpu};
 pub(crate) use kernel::{Argument, Grid, Kernel, Module, ptx};
+pub(crate) use texture::{ArrayTexture, LinearTexture, MAX_LINEAR_BYTES};
 
 use crate::Error;
 use cudarc::driver::DriverError;
