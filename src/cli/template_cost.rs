@@ -1,8 +1,60 @@
-//! `scantrack template cost`.
+//! `scantrack template-cost`.
+
+use super::options::ComputeOptions;
+use crate::Error;
+use crate::io::images::{TemplateSettings, read_image, write_image};
+use crate::io::{atomic, config};
+use crate::template::TemplateCost;
+use std::io::Write;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// A PNG, BMP or TIFF of patches stacked from top to bottom, each the size of the template
+    image: PathBuf,
+    /// The template [default: 20×10, two views of a dark tube]
+    #[arg(long, value_name = "IMAGE")]
+    template: Option<PathBuf>,
+    /// Write |pixel − template| for every patch to this image
+    #[arg(long, value_name = "IMAGE")]
+    difference: Option<PathBuf>,
+    /// Write the winning patch to this image
+    #[arg(long, value_name = "IMAGE")]
+    winner: Option<PathBuf>,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
 
-pub(super) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+pub(super) fn run(args: Args) -> anyhow::Result<()> {
+    let mut settings: TemplateSettings = config::load(args.compute.config.as_deref())?;
+    let backend = args.compute.start(settings.backend, settings.threads)?;
+    settings.template = args.template.unwrap_or(settings.template);
+    let template = settings.load_template()?;
+    let patches = read_image(&args.image)?;
+    let mut pipeline = TemplateCost::new(template, backend)?;
+    let scores = pipeline.score(&patches).map_err(|error| match error {
+        Error::Input(cause) => Error::file(&args.image, cause),
+        other => other,
+    })?;
+
+    let pattern = pipeline.template().pixels();
+    let mut pictures = Vec::new();
+    if let Some(path) = &args.difference {
+        let pairs = patches.pixels().iter().zip(pattern.iter().cycle());
+        let difference: Vec<u8> = pairs.map(|(pixel, wanted)| pixel.abs_diff(*wanted)).collect();
+        pictures.push(write_image(path, patches.width(), &difference)?);
+    }
+    if let Some(path) = &args.winner {
+        let winner = &patches.pixels()[scores.best * pattern.len()..][..pattern.len()];
+        pictures.push(write_image(path, patches.width(), winner)?);
+    }
+    atomic::commit(pictures)?;
+
+    let (best, count) = (scores.best, scores.costs.len());
+    let report = if args.compute.json {
+        serde_json::json!({ "best": best, "costs": scores.costs, "backend": pipeline.backend() }).to_string()
+    } else {
+        format!("best of {count} patches: {best} (from 0), with cost {:.3}", scores.costs[best])
+    };
+    Ok(writeln!(std::io::stdout(), "{report}")?)
 }

@@ -1,0 +1,42 @@
+//! The template cost on the CPU.
+
+use super::{Scorer, Scores};
+use crate::{Backend, Result};
+use rayon::prelude::*;
+
+/// Less than this is done sooner than another thread wakes.
+const BYTES_PER_TASK: usize = 1 << 18;
+/// Bytes that one vector instruction compares.
+const LANES: usize = 16;
+
+pub(super) struct CpuScorer {
+    pattern: Vec<u8>,
+}
+
+impl CpuScorer {
+    pub fn new(pattern: &[u8]) -> Self {
+        Self { pattern: pattern.to_vec() }
+    }
+}
+
+impl Scorer for CpuScorer {
+    fn backend(&self) -> Backend {
+        Backend::Cpu
+    }
+
+    fn score(&mut self, patches: &[u8]) -> Result<Scores> {
+        let costs: Vec<f64> = patches
+            .par_chunks_exact(self.pattern.len())
+            .with_min_len(BYTES_PER_TASK.div_ceil(self.pattern.len()))
+            .map(|patch| absolute_difference(patch, &self.pattern) as f64 / f64::from(u8::MAX))
+            .collect();
+        let best = (0..costs.len()).fold(0, |best, patch| if costs[patch] <= costs[best] { patch } else { best });
+        Ok(Scores { best, costs })
+    }
+}
+
+fn absolute_difference(patch: &[u8], pattern: &[u8]) -> u64 {
+    let sum = |a: &[u8], b: &[u8]| a.iter().zip(b).map(|(&a, &b)| u32::from(a.abs_diff(b))).sum::<u32>();
+    let ((patch, patch_rest), (pattern, pattern_rest)) = (patch.as_chunks::<LANES>(), pattern.as_chunks::<LANES>());
+    patch.iter().zip(pattern).map(|(a, b)| u64::from(sum(a, b))).sum::<u64>() + u64::from(sum(patch_rest, pattern_rest))
+}
