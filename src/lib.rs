@@ -5,6 +5,7 @@ mod backend;
 pub mod cli;
 pub mod cloud;
 mod error;
+mod evaluation;
 mod gpu;
 pub mod io;
 pub mod kdtree;
@@ -22,5 +23,6 @@ pub mod tracking;
 
 pub use backend::Backend;
 pub use error::{Error, Result};
+pub use evaluation::absolute_trajectory_error;
 /// The version of nalgebra whose types appear in this crate's interface.
 pub use nalgebra;

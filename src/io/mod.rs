@@ -9,6 +9,7 @@
 //! ```
 
 pub(crate) mod atomic;
+pub(crate) mod bag;
 pub(crate) mod cloud_file;
 pub(crate) mod config;
 pub(crate) mod folder;

@@ -74,6 +74,12 @@ impl PointClock {
     }
 }
 
+/// What per-point time `records` carry, in words.
+pub(crate) fn describe(records: &Records, stamp: i64) -> String {
+    let sweep = records.points().and_then(|points| Sweep::find(records, &points, stamp));
+    sweep.map_or_else(|reason| reason, |sweep| sweep.describe())
+}
+
 /// The times of one scan, and how to read them.
 struct Sweep {
     field: String,

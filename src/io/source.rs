@@ -1,5 +1,6 @@
 //! A stream of stamped clouds from a folder or a bag.
 
+use super::bag::{self, Bag};
 use super::point_time::PointClock;
 use super::records::Records;
 use super::{cloud_file, folder};
@@ -35,13 +36,24 @@ impl Source {
     /// `topic` chooses among a bag's PointCloud2 topics, and is not needed where there is only one.
     pub fn open(input: &Path, topic: Option<&str>) -> Result<Self> {
         let is_folder = input.metadata().map_err(|error| Error::file(input, error))?.is_dir();
+        if bag::is_bag(input) {
+            let bag = Bag::open(input)?;
+            let topic = bag.cloud_topic(&bag.topics()?, topic)?;
+            tracing::info!("reading {topic}");
+            return Ok(Self { total: Some(topic.count), entries: Box::new(bag.clouds(topic)) });
+        }
         if let Some(topic) = topic {
             tracing::warn!("{} is not a bag, so the topic {topic} is not used", input.display());
         }
         let scans = match is_folder {
             true => folder::list(input)?,
             false if cloud_file::is_cloud_file(input) => vec![(input.to_owned(), 0)],
-            false => return Err(Error::file(input, "expected a folder of scans, or a bag (.mcap, .db3, .bag)")),
+            false => {
+                return Err(Error::file(
+                    input,
+                    "expected a cloud (.ply, .pcd, .bin), a folder of them, or a bag (.mcap, .db3, .bag)",
+                ));
+            }
         };
         Ok(Self { total: Some(scans.len() as u64), entries: Box::new(scans.into_iter().map(folder::read)) })
     }
