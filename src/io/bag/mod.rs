@@ -136,13 +136,11 @@ pub(crate) struct Bag {
 impl Bag {
     pub fn open(path: &Path) -> Result<Self> {
         let is_folder = path.metadata().map_err(|error| Error::file(path, error))?.is_dir();
-        let mut files = match path.ends_with(METADATA) {
-            _ if is_folder => folder::files_in(path, is_bag_file)?,
-            true => folder::files_in(&path.with_file_name("."), is_bag_file)?,
+        let files = match path.ends_with(METADATA) {
+            _ if is_folder => parts_in(path)?,
+            true => parts_in(&path.with_file_name("."))?,
             false => vec![path.to_owned()],
         };
-        // Playing a compressed bag leaves an unpacked copy of each file beside it.
-        files.dedup_by(|packed, unpacked| packed.with_extension("") == *unpacked);
         Ok(Self { path: path.to_owned(), files, said: Arc::default() })
     }
 
@@ -193,6 +191,20 @@ impl Bag {
     fn warnings(&self, path: &Path) -> Warnings {
         Warnings { path: path.to_owned(), said: Arc::clone(&self.said) }
     }
+}
+
+/// The files of the bag in `folder`, in order. One that the metadata lists and the folder lacks is among them, so that
+/// it is reported.
+fn parts_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = folder::files_in(folder, is_bag_file)?;
+    // Playing a compressed bag leaves an unpacked copy of each file beside it.
+    files.dedup_by(|packed, unpacked| packed.with_extension("") == *unpacked);
+    let metadata = std::fs::read_to_string(folder.join(METADATA)).unwrap_or_default();
+    let metadata: serde_json::Value = serde_yaml_ng::from_str(&metadata).unwrap_or_default();
+    let listed = metadata["rosbag2_bagfile_information"]["relative_file_paths"].as_array().into_iter().flatten();
+    let listed = listed.filter_map(|part| Some(folder.join(Path::new(part.as_str()?).file_name()?)));
+    files.extend(listed.filter(|part| !part.exists() && !part.with_extension("").exists()));
+    Ok(files)
 }
 
 fn open_storage(path: &Path, warnings: Warnings) -> Parsed<Box<dyn Storage>> {

@@ -54,7 +54,7 @@ impl Format for Ros1 {
                 let (name, kind) = (text(&header, "topic")?, text(&input.read(length)?, "type")?);
                 Ok(Record::Channel(connection()?, Topic { name, kind, encoding: "ros1".into(), count: 0 }))
             }
-            CHUNK => chunk(&header, length, input),
+            CHUNK => chunk(&header, length, self.index_position == 0 && length == 0, input),
             INDEX_DATA => input.skip(length).and(Ok(Record::ChunkCount(connection()?, length / INDEX_ENTRY_SIZE))),
             CHUNK_INFO => self.chunk_info(&mut Wire::packed(&input.read(length)?)),
             _ => input.skip(length).map(|()| Record::Other),
@@ -80,9 +80,9 @@ fn record_start(input: &mut dyn Input) -> Parsed<(Blob, u64)> {
     Ok((input.read(header_length)?, length(input)?))
 }
 
-fn chunk(header: &[u8], length: u64, input: &mut dyn Input) -> Parsed<Record> {
-    // The recorder fills in both sizes only when it closes the chunk.
-    let is_cut = length == 0 || length > input.remaining();
+/// The recorder fills in both sizes only when it closes a chunk, so an open one runs to the end of the file.
+fn chunk(header: &[u8], length: u64, is_open: bool, input: &mut dyn Input) -> Parsed<Record> {
+    let is_cut = is_open || length > input.remaining();
     let size = if is_cut { MAX_BYTES } else { value(header, "size")?.u32()?.into() };
     let packed = input.read(if is_cut { input.remaining() } else { length })?;
     Ok(Record::Chunk(Chunk { compression: text(header, "compression")?, packed, size, crc: None, is_cut }))

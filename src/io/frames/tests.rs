@@ -1,5 +1,5 @@
 use super::*;
-use nalgebra::{Vector6, vector};
+use nalgebra::Vector6;
 
 fn link(parent: &str, child: &str, stamp: Option<i64>, parent_from_child: Isometry3<f64>) -> Link {
     Link {
@@ -16,12 +16,12 @@ fn assert_close(a: Isometry3<f64>, b: Isometry3<f64>) {
 }
 
 fn mount() -> Isometry3<f64> {
-    Isometry3::new(vector![0.8, -0.3, 1.5], vector![0.2, -0.4, 1.1])
+    Isometry3::new(Vector3::new(0.8, -0.3, 1.5), Vector3::new(0.2, -0.4, 1.1))
 }
 
 #[test]
 fn a_lookup_crosses_branches_and_interpolates() {
-    let turret = |yaw| Isometry3::new(vector![yaw, 0.0, 0.0], vector![0.0, 0.0, yaw]);
+    let turret = |yaw| Isometry3::new(Vector3::new(yaw, 0.0, 0.0), Vector3::new(0.0, 0.0, yaw));
     let mut tree = FrameTree::default();
     tree.insert(link("/chassis", "base", None, mount()));
     tree.insert(link("chassis", "turret", Some(200), turret(1.0)));
@@ -58,13 +58,13 @@ fn memory_is_bounded_and_time_may_begin_again() {
 #[test]
 fn twist_and_covariance_match_finite_differences() {
     const STEP: f64 = 1e-7;
-    let (linear, angular) = (vector![1.0, 2.0, -0.5], vector![0.3, -0.2, 0.9]);
+    let (linear, angular) = (Vector3::new(1.0, 2.0, -0.5), Vector3::new(0.3, -0.2, 0.9));
     let base_step = mount() * Isometry3::new(linear * STEP, angular * STEP) * mount().inverse();
     let twist = twist_in_base(&mount(), &linear, &angular);
     assert!((twist.0 - base_step.translation.vector / STEP).norm() < 1e-5);
     assert!((twist.1 - base_step.rotation.scaled_axis() / STEP).norm() < 1e-5);
 
-    let sensor = Isometry3::new(vector![5.0, 6.0, 7.0], vector![-0.7, 0.1, 0.4]);
+    let sensor = Isometry3::new(Vector3::new(5.0, 6.0, 7.0), Vector3::new(-0.7, 0.1, 0.4));
     let disturbed = Isometry3::from_parts(
         (sensor.translation.vector + linear * STEP).into(),
         UnitQuaternion::new(angular * STEP) * sensor.rotation,
