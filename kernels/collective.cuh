@@ -49,15 +49,17 @@ __device__ inline u32 block_exclusive_sum(u32 value, u32& total) {
     return __shfl_sync(ALL_LANES, through - own, threadIdx.x / WARP) + inclusive - value;
 }
 
-// A barrier for all blocks of a cooperative launch. `arrivals` starts at zero and needs no reset: the blocks'
-// shares add up to 2^31, so its top bit flips when the last one arrives.
-__device__ inline void grid_barrier(u32* arrivals) {
+// A barrier for `blocks` blocks of a cooperative launch, of which this one is number `rank`. `arrivals` starts at
+// zero and needs no reset: the blocks' shares add up to 2^31, so its top bit flips when the last one arrives.
+__device__ inline void team_barrier(u32* arrivals, u32 rank, u32 blocks) {
     __syncthreads();
     if (threadIdx.x == 0) {
         __threadfence();
-        const u32 before = atomicAdd(arrivals, blockIdx.x == 0 ? 0x80000000u - (gridDim.x - 1) : 1);
+        const u32 before = atomicAdd(arrivals, rank == 0 ? 0x80000000u - (blocks - 1) : 1);
         while (((before ^ *(volatile u32*)arrivals) & 0x80000000u) == 0) __nanosleep(20);
         __threadfence();
     }
     __syncthreads();
 }
+
+__device__ inline void grid_barrier(u32* arrivals) { team_barrier(arrivals, blockIdx.x, gridDim.x); }

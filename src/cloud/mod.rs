@@ -1,5 +1,11 @@
 //! Point clouds and stamped scans.
 
+pub(crate) mod cuda;
+mod thinning;
+
+pub(crate) use thinning::{Filter, thin_indices};
+pub use thinning::thin;
+
 use crate::{Error, Result};
 
 /// A position in metres.
@@ -50,4 +56,29 @@ pub struct Scan {
     pub stamp: i64,
     /// The measured points.
     pub cloud: Cloud,
+}
+
+/// Whether a point is a measurement: finite, and not a lidar's "no return" at the origin.
+pub(crate) fn is_return(point: &Point) -> bool {
+    point.iter().all(|coordinate| coordinate.is_finite()) && *point != [0.0; 3]
+}
+
+/// At most `most` evenly spaced indices below `len`. kernels/align.cu picks the same ones.
+pub(crate) fn evenly_spaced(len: usize, most: usize) -> impl ExactSizeIterator<Item = usize> + Clone {
+    let count = len.min(most);
+    (0..count).map(move |i| i * len / count)
+}
+
+/// The middle value, if there is any.
+pub(crate) fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
+    let mut values: Vec<f32> = values.collect();
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f32::total_cmp).1)
+}
+
+pub(crate) fn check_size(points: &[Point]) -> Result<()> {
+    match points.len() {
+        0..=MAX_POINTS => Ok(()),
+        len => Err(Error::Input(format!("the cloud has {len} points, and the limit is {MAX_POINTS}"))),
+    }
 }

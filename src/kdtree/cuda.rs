@@ -1,0 +1,122 @@
+//! The kd-tree on the GPU. kernels/kdtree.cuh describes its layout.
+
+use super::{Index, Neighbour, Search};
+use crate::Result;
+use crate::cloud::Point;
+use crate::cloud::cuda::{DeviceCloud, Uploader, resident_grid};
+use crate::gpu::{Buffer, Gpu, Grid, Kernel, Pinned, ptx};
+
+/// `Child` in kernels/kdtree.cuh: a box and a link.
+type Child = [u32; 8];
+/// `DIGITS` in kernels/sort.cuh.
+const DIGITS: usize = 256;
+/// Small blocks even out the searches' unequal lengths.
+pub(crate) const SEARCH_BLOCK: u32 = 128;
+
+pub(crate) struct DeviceTree {
+    /// The points in the tree's order.
+    pub sorted: DeviceCloud,
+    pub nodes: Buffer<[Child; 2]>,
+    gpu: Gpu,
+    build: Kernel,
+    find_nearest: Kernel,
+    keys: Buffer<[u32; 2]>,
+    spare: Buffer<[u32; 2]>,
+    parents: Buffer<u32>,
+    block_counts: Buffer<u32>,
+    block_boxes: Buffer<Child>,
+    barrier: Buffer<u32>,
+}
+
+impl DeviceTree {
+    /// An empty tree.
+    pub fn new(gpu: &Gpu, capacity: usize) -> Result<Self> {
+        let (module, blocks) = (gpu.module(ptx!("kdtree"))?, resident_grid(gpu).blocks as usize);
+        Ok(Self {
+            sorted: DeviceCloud::new(gpu, capacity)?,
+            nodes: gpu.buffer(capacity)?,
+            gpu: gpu.clone(),
+            build: module.kernel("build_tree")?,
+            find_nearest: module.kernel("find_nearest")?,
+            keys: gpu.buffer(capacity)?,
+            spare: gpu.buffer(capacity)?,
+            parents: gpu.buffer(capacity)?,
+            block_counts: gpu.buffer(blocks * DIGITS)?,
+            block_boxes: gpu.buffer(blocks)?,
+            barrier: gpu.buffer(1)?,
+        })
+    }
+
+    /// Queues building the tree over `cloud`, whose points are finite.
+    pub fn build(&mut self, cloud: &DeviceCloud) -> Result<()> {
+        self.sorted.make_room(cloud.bound)?;
+        self.nodes.reserve(cloud.bound)?;
+        self.keys.reserve(cloud.bound)?;
+        self.spare.reserve(cloud.bound)?;
+        self.parents.reserve(cloud.bound)?;
+        self.gpu.launch_cooperative(
+            &self.build,
+            resident_grid(&self.gpu),
+            &[
+                &cloud.points,
+                &cloud.count,
+                &self.keys,
+                &self.spare,
+                &self.parents,
+                &self.block_counts,
+                &self.block_boxes,
+                &self.barrier,
+                &self.sorted.points,
+                &self.nodes,
+                &self.sorted.count,
+            ],
+        )
+    }
+}
+
+/// A device tree for points and queries that come from the host.
+pub(super) struct CudaIndex {
+    tree: DeviceTree,
+    uploader: Uploader,
+    cloud: DeviceCloud,
+    queries: Buffer<Point>,
+    found: Pinned<[u32; 2]>,
+}
+
+impl CudaIndex {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self {
+            tree: DeviceTree::new(gpu, 0)?,
+            uploader: Uploader::new(gpu, 0)?,
+            cloud: DeviceCloud::new(gpu, 0)?,
+            queries: gpu.buffer(0)?,
+            found: gpu.pinned(0)?,
+        })
+    }
+}
+
+impl Index for CudaIndex {
+    fn rebuild(&mut self, points: &[Point]) -> Result<()> {
+        self.uploader.upload_points(points, &mut self.cloud)?;
+        self.tree.build(&self.cloud)?;
+        self.tree.gpu.synchronize()
+    }
+
+    fn nearest(&mut self, queries: &[Point], search: &Search) -> Result<Vec<Option<Neighbour>>> {
+        let DeviceTree { gpu, sorted, nodes, find_nearest, .. } = &self.tree;
+        self.queries.reserve(queries.len())?;
+        self.found.reserve(queries.len())?;
+        gpu.upload(queries, &mut self.queries, 0)?;
+        let (count, bound, queue) = (queries.len() as u32, search.radius * search.radius, u32::from(search.queue));
+        gpu.launch(
+            find_nearest,
+            Grid::covering(queries.len(), SEARCH_BLOCK),
+            &[&sorted.points, nodes, &sorted.count, &self.queries, &count, &bound, &queue, &self.found],
+        )?;
+        gpu.synchronize()?;
+        let neighbour = |&[index, bits]: &[u32; 2]| {
+            (index != u32::MAX).then_some(Neighbour { index, squared_distance: f32::from_bits(bits) })
+        };
+        Ok(self.found[..queries.len()].iter().map(neighbour).collect())
+    }
+}

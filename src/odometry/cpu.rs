@@ -1,0 +1,77 @@
+//! Odometry's stages on the CPU. Twin of kernels/local_map.cu.
+
+use super::stages::{MapUpdate, SURFACE_VOXELS, Stages, Sweep};
+use crate::Result;
+use crate::cloud::{Cloud, Filter, Point, thin_indices};
+use crate::registration::cpu::Surfaces;
+use crate::registration::{Registration, Schedule};
+use nalgebra::{Isometry3, Matrix3, Vector3};
+
+#[derive(Default)]
+pub(super) struct CpuStages {
+    /// As prepared, with each point's time.
+    thinned: Vec<(Point, f32)>,
+    keypoints: Vec<Point>,
+    map: Surfaces,
+    /// The keyframe that each map point came from.
+    keyframes: Vec<u32>,
+}
+
+impl Stages for CpuStages {
+    fn prepare(&mut self, cloud: &Cloud, filter: &Filter) -> Result<()> {
+        let with_time = |index: usize| (cloud.points()[index], cloud.times().map_or(0.0, |times| times[index]));
+        self.thinned = thin_indices(cloud.points(), filter).into_iter().map(|index| with_time(index as usize)).collect();
+        self.keypoints = self.thinned.iter().map(|&(point, _)| point).collect();
+        Ok(())
+    }
+
+    fn deskew(&mut self, sweep: &Sweep) -> Result<()> {
+        for (keypoint, &(point, time)) in self.keypoints.iter_mut().zip(&self.thinned) {
+            let elapsed = if time.is_finite() { time - sweep.middle } else { 0.0 };
+            // A screw motion, by the series of its exponential.
+            let (point, turn) = (Vector3::from(point), Vector3::from(sweep.angular) * elapsed);
+            let first = turn.cross(&point) + Vector3::from(sweep.linear) * elapsed;
+            let (second, squared) = (turn.cross(&first), turn.norm_squared());
+            let higher = second * (0.5 - squared / 24.0) + turn.cross(&second) * (1.0 / 6.0 - squared / 120.0);
+            *keypoint = (point + first + higher).into();
+        }
+        Ok(())
+    }
+
+    fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
+        Ok(self.map.align(&self.keypoints, None, starts, schedule))
+    }
+
+    fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()> {
+        let (rotation, sensor) = (Matrix3::from(update.rotation), Vector3::from(update.translation));
+        let old = self.map.points.iter().zip(&self.keyframes).map(|(point, keyframe)| {
+            let point = Vector3::from(*point) + Vector3::from(update.shift);
+            let stays = update.keyframe.wrapping_sub(*keyframe) < update.keyframes_kept
+                && (point - sensor).norm_squared() < update.max_range * update.max_range;
+            if stays { point.into() } else { [f32::INFINITY; 3] }
+        });
+        let new = self.keypoints.iter().map(|point| (rotation * Vector3::from(*point) + sensor).into());
+        let merged: Vec<Point> = old.chain(new).collect();
+        let kept = thin_indices(&merged, &Filter::voxels(voxel_size));
+        let kept = kept.iter().map(|&index| index as usize);
+
+        // A surface whose neighbours already fill the voxels around it would come out the same if fitted again.
+        let settled = (crate::knob("SET", 2.0) * voxel_size).powi(2);
+        let carried = |index: usize| {
+            let fitted = self.map.fitted.get(index);
+            fitted.filter(|cell| cell.get().is_some_and(|surface| surface.squared_reach < settled)).cloned().unwrap_or_default()
+        };
+        let fitted = kept.clone().map(carried).collect();
+        self.keyframes = kept.clone().map(|index| self.keyframes.get(index).copied().unwrap_or(update.keyframe)).collect();
+        self.map = Surfaces::with_fitted(kept.map(|index| merged[index]).collect(), fitted, crate::knob("SV", SURFACE_VOXELS) * voxel_size)?;
+        Ok(())
+    }
+
+    fn keypoints(&mut self) -> Result<Vec<Point>> {
+        Ok(self.keypoints.clone())
+    }
+
+    fn map_points(&mut self) -> Result<Vec<Point>> {
+        Ok(self.map.points.clone())
+    }
+}

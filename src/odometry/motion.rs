@@ -1,0 +1,104 @@
+//! Where the sensor was last placed, and where it may be now.
+
+use super::twist::Twist;
+use nalgebra::Isometry3;
+
+/// Assumed between scans until their stamps say otherwise.
+const USUAL_SECONDS: f64 = 0.1;
+/// A velocity says nothing about a longer gap.
+const LONGEST_GAP_SECONDS: f64 = 10.0;
+
+/// Scans that could not be placed leave the model as it is, so that one bad prediction does not breed the next.
+pub(super) struct Motion {
+    /// `odom_from_sensor` at `instant`.
+    pub pose: Isometry3<f64>,
+    instant: Option<i64>,
+    /// A second, and a scan. `None` until two scans are placed.
+    rates: Option<(Twist, Twist)>,
+    seconds_per_scan: f64,
+    /// Scans since `pose`, the current one included.
+    scans: u32,
+    /// Another sensor's word on the motion since `pose`, if it covered every one of those scans.
+    prior: Option<Isometry3<f64>>,
+}
+
+impl Motion {
+    pub fn at(pose: Isometry3<f64>) -> Self {
+        Self { pose, instant: None, rates: None, seconds_per_scan: USUAL_SECONDS, scans: 0, prior: None }
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.rates.is_some()
+    }
+
+    pub fn velocity(&self) -> Twist {
+        self.rates.map(|(velocity, _)| velocity).unwrap_or_default()
+    }
+
+    /// Announces the next scan.
+    pub fn advance(&mut self, previous_from_current: Option<Isometry3<f64>>) {
+        self.prior = self.prior.zip(previous_from_current).map(|(so_far, step)| so_far * step);
+        self.scans = self.scans.saturating_add(1);
+    }
+
+    /// Stamps that stand still or go back count as ordinary steps.
+    fn seconds_until(&self, instant: i64) -> f64 {
+        let elapsed = self.instant.map_or(0.0, |last| instant.saturating_sub(last) as f64 * 1e-9);
+        if elapsed > 0.0 { elapsed } else { self.seconds_per_scan * f64::from(self.scans) }
+    }
+
+    /// Poses to try, the likeliest first. A dropped scan wants the velocity times the real gap, scans spaced by
+    /// distance want the last step again, and a robot can always stop.
+    pub fn guesses(&self, instant: i64) -> Vec<Isometry3<f64>> {
+        let (velocity, step) = self.rates.unwrap_or_default();
+        let by_time = velocity.after(self.seconds_until(instant).min(LONGEST_GAP_SECONDS));
+        let motions = self.prior.into_iter().chain([by_time, step.after(self.scans.into()), Isometry3::identity()]);
+        motions.map(|motion| self.pose * motion).collect()
+    }
+
+    /// The steady velocity that would have led to `pose` by `instant`.
+    pub fn velocity_to(&self, pose: &Isometry3<f64>, instant: i64) -> Twist {
+        Twist::of(&self.pose.inv_mul(pose)).scaled(self.seconds_until(instant).recip())
+    }
+
+    /// Takes a measured pose.
+    pub fn update(&mut self, pose: Isometry3<f64>, instant: i64) {
+        self.seconds_per_scan = self.seconds_until(instant) / f64::from(self.scans);
+        let velocity = self.velocity_to(&pose, instant);
+        self.rates = Some((velocity, velocity.scaled(self.seconds_per_scan)));
+        self.anchor(pose, instant);
+    }
+
+    /// Takes a pose that says nothing about the velocity.
+    pub fn anchor(&mut self, pose: Isometry3<f64>, instant: i64) {
+        (self.pose, self.instant, self.scans, self.prior) = (pose, Some(instant), 0, Some(Isometry3::identity()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EPOCH: i64 = 1_700_000_000_000_000_000;
+
+    fn guessed_x(gap_ms: i64) -> Vec<f64> {
+        let mut motion = Motion::at(Isometry3::identity());
+        motion.anchor(Isometry3::identity(), EPOCH);
+        motion.advance(None);
+        motion.update(Isometry3::translation(1.0, 0.0, 0.0), EPOCH + 100_000_000);
+        motion.advance(None);
+        let guesses = motion.guesses(EPOCH + (100 + gap_ms) * 1_000_000);
+        guesses.iter().map(|guess| (guess.translation.x * 1e6).round() / 1e6).collect()
+    }
+
+    #[test]
+    fn guesses_follow_the_gap_the_step_and_standstill() {
+        assert_eq!(guessed_x(300), [4.0, 2.0, 1.0]);
+    }
+
+    #[test]
+    fn stamps_that_repeat_or_go_back_are_ordinary_steps() {
+        assert_eq!(guessed_x(0), [2.0, 2.0, 1.0]);
+        assert_eq!(guessed_x(-5000), [2.0, 2.0, 1.0]);
+    }
+}

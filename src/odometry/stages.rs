@@ -1,0 +1,49 @@
+//! The work on points that odometry leaves to a back end.
+
+use crate::Result;
+use crate::cloud::{Cloud, Filter, Point};
+use crate::registration::{Registration, Schedule};
+use bytemuck::{Pod, Zeroable};
+use nalgebra::Isometry3;
+
+/// Map points within this many voxels of each other can share a surface.
+pub(super) const SURFACE_VOXELS: f32 = 5.0;
+
+/// The sensor's velocity during a sweep. Twin of `Sweep` in kernels/local_map.cu.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Sweep {
+    pub linear: Point,
+    pub angular: Point,
+    /// The time that all points are moved to.
+    pub middle: f32,
+}
+
+/// How a keyframe enters the map. Twin of `MapUpdate` in kernels/local_map.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct MapUpdate {
+    /// The columns of `map_from_sensor`.
+    pub rotation: [Point; 3],
+    pub translation: Point,
+    /// Added to the map's points when its origin moves.
+    pub shift: Point,
+    pub max_range: f32,
+    /// Counts up, and wraps.
+    pub keyframe: u32,
+    pub keyframes_kept: u32,
+}
+
+/// Holds the current scan's keypoints and the local map, whose frame is odom's with a nearby origin.
+pub(super) trait Stages: Send {
+    /// Filters and thins a scan into the keypoints.
+    fn prepare(&mut self, cloud: &Cloud, filter: &Filter) -> Result<()>;
+    /// Corrects the keypoints for motion, starting afresh from those prepared.
+    fn deskew(&mut self, sweep: &Sweep) -> Result<()>;
+    /// Aligns the keypoints to the map from each `map_from_sensor`.
+    fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>>;
+    /// Merges the keypoints into the map, where older points win their voxels, and waits until it is searchable.
+    fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()>;
+    fn keypoints(&mut self) -> Result<Vec<Point>>;
+    fn map_points(&mut self) -> Result<Vec<Point>>;
+}
