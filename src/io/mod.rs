@@ -33,3 +33,9 @@ pub use source::read_scans;
 
 /// A value, or what is wrong with the data. The caller knows the file or topic, and adds it.
 pub(crate) type Parsed<T> = Result<T, String>;
+
+/// Lets the fuzz targets reach a bag's TF, which is not public.
+#[cfg(fuzzing)]
+pub fn base_from_lidar(path: &std::path::Path, stamp: i64) -> crate::Result<nalgebra::Isometry3<f64>> {
+    bag::Transforms::open(path)?.lookup("base_link", "lidar", stamp)
+}
