@@ -80,7 +80,8 @@ fn describe_cloud(entry: Entry, description: &mut Value) -> crate::Result<()> {
     description["fields"] = json!(records.field_names());
     description["min"] = json!(corner(f64::min));
     description["max"] = json!(corner(f64::max));
-    let mean = [0, 1, 2].map(|axis| positions.iter().map(|position| position[axis]).sum::<f64>() / positions.len() as f64);
+    let mean =
+        [0, 1, 2].map(|axis| positions.iter().map(|position| position[axis]).sum::<f64>() / positions.len() as f64);
     description["mean"] = json!((!positions.is_empty()).then_some(mean));
     description["time"] = json!(point_time::describe(&records, entry.stamp));
     Ok(())

@@ -7,6 +7,7 @@ mod odometry;
 mod options;
 mod progress;
 mod register;
+mod sequence;
 mod simulate_lidar;
 mod simulate_tpc;
 mod slam;

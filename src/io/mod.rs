@@ -16,6 +16,7 @@ pub(crate) mod folder;
 pub(crate) mod frames;
 pub mod images;
 mod kitti;
+pub(crate) mod lidar_settings;
 pub mod map;
 mod pcd;
 pub(crate) mod ply;

@@ -51,10 +51,6 @@ impl Scalar {
         with_type!(self, Number => size_of::<Number>())
     }
 
-    pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
-    }
-
     /// Appends `value` as this type, little-endian.
     pub(super) fn push(self, value: f64, bytes: &mut Vec<u8>) {
         with_type!(self, Number => bytes.extend((value as Number).to_le_bytes()))

@@ -1,0 +1,189 @@
+//! Running odometry over a folder or a bag: what `odometry`, `slam` and `localize` share.
+
+mod reader;
+mod reference;
+mod results;
+mod summary;
+
+pub(super) use results::Outcome;
+
+use super::options::ComputeOptions;
+use super::progress;
+use crate::Backend;
+use crate::cloud::Scan;
+use crate::io::atomic::PendingFile;
+use crate::io::lidar_settings::LidarSettings;
+use crate::io::{config, folder};
+use crate::odometry::{Estimate, Odometry};
+use indicatif::ProgressBar;
+use nalgebra::Isometry3;
+use reader::Reader;
+use reference::Reference;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+#[derive(clap::Args)]
+#[group(id = "sequence")]
+pub(super) struct Args {
+    /// A folder of scans (.ply, .pcd, .bin), or a bag (.mcap, .db3, .bag, or a rosbag2 folder)
+    pub input: PathBuf,
+    /// The folder for the results
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// The bag's PointCloud2 topic, where it has several
+    #[arg(long, value_name = "NAME")]
+    topic: Option<String>,
+    /// Give the poses of this frame, through the bag's TF [default: the cloud's own frame]
+    #[arg(long, value_name = "FRAME")]
+    base_frame: Option<String>,
+    /// Poses (KITTI or TUM) to measure the error against
+    #[arg(long, value_name = "POSES")]
+    reference: Option<PathBuf>,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
+
+/// What became of one scan.
+struct Step {
+    stamp: i64,
+    odom_from_sensor: Isometry3<f64>,
+    base_from_sensor: Isometry3<f64>,
+    state: State,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Tracked,
+    /// Registration did not converge.
+    Unconverged,
+    Lost,
+    /// It could not be read, for this reason.
+    Corrupt(String),
+}
+
+/// One pass over the input. Call [`Run::next_estimate`] until it gives `None`, then [`Run::finish`].
+pub(super) struct Run<'a> {
+    pub settings: LidarSettings,
+    /// The back end that was asked for.
+    pub backend: Backend,
+    args: &'a Args,
+    reader: Reader,
+    reference: Option<Reference>,
+    odometry: Odometry,
+    bar: ProgressBar,
+    base_from_sensor: Option<Isometry3<f64>>,
+    steps: Vec<Step>,
+    /// From each decoded scan to its pose.
+    latencies: Vec<Duration>,
+    /// Those, and all computing off the pose's path.
+    compute: Duration,
+    started: Instant,
+    has_map: bool,
+}
+
+impl<'a> Run<'a> {
+    /// Whatever can be wrong with the arguments is found here, before the long part.
+    pub fn start(args: &'a Args) -> anyhow::Result<Self> {
+        let started = Instant::now();
+        let mut settings: LidarSettings = config::load(args.compute.config.as_deref())?;
+        settings.base_frame = args.base_frame.clone().unwrap_or(settings.base_frame);
+        let backend = args.compute.start(settings.backend, settings.threads)?;
+        let reference = args.reference.as_deref().map(Reference::read).transpose()?;
+        let reader = Reader::start(&args.input, args.topic.as_deref(), &settings)?;
+        let odometry = Odometry::new(settings.odometry.clone(), backend)?;
+        check_output(args)?;
+        progress::catch_interrupt()?;
+        Ok(Self {
+            bar: progress::bar(reader.total, "scans")?,
+            settings,
+            backend,
+            args,
+            reader,
+            reference,
+            odometry,
+            base_from_sensor: None,
+            steps: Vec::new(),
+            latencies: Vec::new(),
+            compute: Duration::ZERO,
+            started,
+            has_map: false,
+        })
+    }
+
+    /// Registers the next scan. `None` at the end of the input or after Ctrl-C. A corrupt scan gets a predicted pose.
+    pub fn next_estimate(&mut self) -> anyhow::Result<Option<Estimate>> {
+        let Some(decoded) = (if progress::interrupted() { None } else { self.reader.next() }) else { return Ok(None) };
+        if let Some(base_from_sensor) = decoded.base_from_sensor.transpose()?
+            && self.base_from_sensor.replace(base_from_sensor).is_none()
+        {
+            // The odom frame is where the base started.
+            self.odometry.reset(base_from_sensor);
+        }
+        let (scan, fault) = match decoded.scan {
+            Ok(scan) => (scan, None),
+            Err(error) => (Scan { stamp: decoded.stamp, ..Scan::default() }, Some(error.to_string())),
+        };
+        let before = self.compute;
+        let estimate = self.timed(|odometry| odometry.process(&scan))?;
+        self.latencies.extend(fault.is_none().then_some(self.compute - before));
+        self.timed(Odometry::finish_upkeep)?;
+
+        let state = match fault {
+            Some(cause) => State::Corrupt(cause),
+            None if estimate.lost => State::Lost,
+            None if estimate.fit.converged => State::Tracked,
+            None => State::Unconverged,
+        };
+        self.has_map |= estimate.keyframe;
+        self.announce(&state);
+        let base_from_sensor = self.base_from_sensor();
+        self.steps.push(Step {
+            stamp: scan.stamp,
+            odom_from_sensor: estimate.odom_from_sensor,
+            base_from_sensor,
+            state,
+        });
+        self.bar.inc(1);
+        Ok(Some(estimate))
+    }
+
+    /// Does `work`, and counts its time in `throughput_ms`.
+    pub fn timed<T>(&mut self, work: impl FnOnce(&mut Odometry) -> crate::Result<T>) -> crate::Result<T> {
+        let start = Instant::now();
+        let result = work(&mut self.odometry);
+        self.compute += start.elapsed();
+        result
+    }
+
+    /// Where the sensor was on the base at the last scan; the identity without a `base_frame`.
+    pub fn base_from_sensor(&self) -> Isometry3<f64> {
+        self.base_from_sensor.unwrap_or_default()
+    }
+
+    fn announce(&self, state: &State) {
+        let index = self.steps.len();
+        let was_lost = || {
+            self.steps
+                .iter()
+                .rfind(|step| matches!(step.state, State::Tracked | State::Lost))
+                .is_some_and(|step| step.state == State::Lost)
+        };
+        match state {
+            State::Corrupt(cause) => self.bar.suspend(|| tracing::warn!("{cause}; scan {index} gets a predicted pose")),
+            State::Lost if !was_lost() => self.bar.suspend(|| tracing::warn!("tracking is lost at scan {index}")),
+            State::Tracked if was_lost() => self.bar.suspend(|| tracing::info!("tracking is back at scan {index}")),
+            _ => {}
+        }
+    }
+}
+
+fn check_output(args: &Args) -> anyhow::Result<()> {
+    drop(PendingFile::create(&args.out.join(results::SUMMARY))?);
+    anyhow::ensure!(
+        crate::io::bag::is_bag(&args.input)
+            || folder::scan_folder(&args.input).canonicalize()? != args.out.canonicalize()?,
+        "{}: this folder holds the scans, among which map.ply would count as one; choose another for --out",
+        args.out.display()
+    );
+    Ok(())
+}

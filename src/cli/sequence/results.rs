@@ -1,0 +1,89 @@
+//! The result files. None replaces an earlier one until all are on disk.
+
+use super::summary::Summary;
+use super::{Run, State};
+use crate::cli::progress;
+use crate::cloud::Point;
+use crate::io::atomic::{self, PendingFile};
+use crate::io::poses;
+use crate::plot::lidar::Overview;
+use anyhow::bail;
+use nalgebra::Isometry3;
+use std::io::Write;
+
+pub(super) const SUMMARY: &str = "summary.json";
+
+/// What a subcommand adds to the run's own results.
+#[derive(Default)]
+pub(in crate::cli) struct Outcome<'a> {
+    pub title: &'a str,
+    /// For the picture.
+    pub map: &'a [Point],
+    /// Each scan's `world_from_sensor` in place of odometry's. A scan without one is listed, and written as the identity.
+    pub poses: Option<Vec<Option<Isometry3<f64>>>>,
+    /// Pairs of scan indices.
+    pub loops: &'a [[usize; 2]],
+    /// An object of further entries for summary.json.
+    pub summary: serde_json::Value,
+    /// Further lines for the closing summary.
+    pub remarks: Vec<String>,
+    pub files: Vec<PendingFile>,
+}
+
+impl Run<'_> {
+    /// Fails unless some scan was usable. Results of a run with none would only displace earlier ones.
+    pub fn check_usable(&self) -> anyhow::Result<()> {
+        self.bar.finish_and_clear();
+        let input = self.args.input.display();
+        match self.steps.first().map(|step| &step.state) {
+            _ if self.has_map => Ok(()),
+            _ if progress::interrupted() => bail!("interrupted before the first usable scan; nothing was written"),
+            Some(State::Corrupt(cause)) if self.latencies.is_empty() => {
+                bail!("{input}: no scan can be read. The first: {cause}")
+            }
+            _ => bail!(
+                "{input}: no scan has enough finite points between min_range and max_range; are they in metres, in the sensor's frame?"
+            ),
+        }
+    }
+
+    /// Writes the results and prints the closing summary.
+    pub fn finish(self, mut outcome: Outcome) -> anyhow::Result<()> {
+        self.check_usable()?;
+        let sensor_poses =
+            outcome.poses.take().unwrap_or_else(|| self.steps.iter().map(|step| Some(step.odom_from_sensor)).collect());
+        let to_base = |(pose, step): (&Option<Isometry3<f64>>, &super::Step)| {
+            pose.map(|pose| pose * step.base_from_sensor.inverse())
+        };
+        let known: Vec<_> = sensor_poses.iter().zip(&self.steps).map(to_base).collect();
+        let stamps: Vec<i64> = self.steps.iter().map(|step| step.stamp).collect();
+        let accuracy = self.reference.as_ref().and_then(|reference| reference.compare(&stamps, &known));
+        let summary = Summary::new(&self, &known, accuracy.as_ref(), outcome.summary);
+
+        let (out, lines) = (&self.args.out, || known.iter().map(|pose| pose.unwrap_or_default()));
+        let overview = Overview {
+            title: outcome.title,
+            map: outcome.map,
+            path: &known.iter().flatten().copied().collect::<Vec<_>>(),
+            reference: accuracy.as_ref().map_or(&[], |accuracy| &accuracy.aligned),
+            loops: outcome.loops,
+        };
+        let json = serde_json::to_string_pretty(&summary)?;
+        outcome.files.extend([
+            PendingFile::with(&out.join("poses_kitti.txt"), |file| {
+                lines().try_for_each(|pose| poses::write_kitti(file, &pose))
+            })?,
+            PendingFile::with(&out.join("poses_tum.txt"), |file| {
+                lines().zip(&stamps).try_for_each(|(pose, &stamp)| poses::write_tum(file, stamp, &pose))
+            })?,
+            overview.render(&out.join("overview.png"))?,
+            PendingFile::with(&out.join(SUMMARY), |file| writeln!(file, "{json}"))?,
+        ]);
+        atomic::commit(outcome.files)?;
+
+        let mut closing = summary.lines();
+        closing.extend(outcome.remarks);
+        closing.push(format!("results in {}; the picture is {}", out.display(), out.join("overview.png").display()));
+        Ok(writeln!(std::io::stdout(), "{}", if self.args.compute.json { json } else { closing.join("\n") })?)
+    }
+}
