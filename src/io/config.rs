@@ -6,6 +6,23 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::path::Path;
 
+/// Parameters that only a node has a use for. The command skips them, so that one file serves both.
+const NODE_ONLY: [&str; 13] = [
+    "use_sim_time",
+    "reliability",
+    "queue_size",
+    "odom_frame",
+    "publish_tf",
+    "invert_tf",
+    "prior_topic",
+    "mode",
+    "map_path",
+    "map_frame",
+    "external_odometry",
+    "shard.index",
+    "shard.count",
+];
+
 /// A struct that parameters can fill.
 pub(crate) trait Settings: Serialize + DeserializeOwned + Default {}
 
@@ -27,7 +44,7 @@ pub(crate) fn parse<T: Settings>(yaml: &str) -> Result<T> {
         Some((_, inner)) => (inner.to_owned(), value),
         None => (name, value),
     });
-    from_parameters(unwrapped.filter(|(name, _)| name != "use_sim_time"))
+    from_parameters(unwrapped.filter(|(name, _)| !NODE_ONLY.contains(&name.as_str())))
 }
 
 /// The defaults with `parameters` laid over them. An unknown name or a wrong type is an error that names it.
@@ -64,26 +81,26 @@ mod tests {
     #[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
     struct Outer {
         max_range: f32,
-        shard: Shard,
+        tree: Tree,
     }
 
     #[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-    struct Shard {
-        index: u32,
+    struct Tree {
+        levels: u32,
     }
 
     #[test]
     fn ros_and_plain_files_mean_the_same() {
-        let expected = Outer { max_range: 5.0, shard: Shard { index: 2 } };
-        let ros = "/**:\n  ros__parameters:\n    max_range: 5\n    shard: {index: 2}";
+        let expected = Outer { max_range: 5.0, tree: Tree { levels: 2 } };
+        let ros = "/**:\n  ros__parameters:\n    max_range: 5\n    tree: {levels: 2}";
         assert_eq!(parse::<Outer>(ros).unwrap(), expected);
-        assert_eq!(parse::<Outer>("max_range: 5.0\nshard.index: 2").unwrap(), expected);
+        assert_eq!(parse::<Outer>("max_range: 5.0\ntree.levels: 2").unwrap(), expected);
     }
 
     #[test]
     fn faults_name_the_parameter() {
         let message = |yaml| parse::<Outer>(yaml).unwrap_err().to_string();
         assert_eq!(message("max_rnage: 1"), "unknown parameter `max_rnage`; the closest is `max_range`");
-        assert!(message("shard.index: -1").starts_with("parameter `shard.index`:"));
+        assert!(message("tree.levels: -1").starts_with("parameter `tree.levels`:"));
     }
 }
