@@ -1,1 +1,28 @@
-//! Cluster tables, detector files and track tables.
+//! Detector files, and events of TPC clusters from tables, cloud files and bags.
+
+mod columns;
+mod dialect;
+mod events;
+pub(crate) mod results;
+mod rows;
+mod settings;
+
+pub(crate) use columns::AMPLITUDE_NAMES;
+pub use events::{Event, Events, ReadOptions};
+pub(crate) use settings::TracksSettings;
+
+use crate::tracking::Detector;
+use crate::{Error, Result};
+use std::path::Path;
+
+/// A built-in detector by its name, or else the detector file at that path.
+pub fn load_detector(name_or_path: &str) -> Result<Detector> {
+    let path = Path::new(name_or_path);
+    match Detector::built_in(name_or_path) {
+        Err(_) if path.exists() => {
+            let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
+            Detector::from_yaml(&text).map_err(|error| Error::file(path, error))
+        }
+        built_in => built_in,
+    }
+}

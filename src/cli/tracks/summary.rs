@@ -1,0 +1,113 @@
+//! What a run of `tracks` did, for summary.json and the terminal.
+
+use super::truth::Truth;
+use crate::Backend;
+use crate::cli::progress;
+use crate::io::tpc::Event;
+use crate::timing::ComputeMs;
+use crate::tracking::{Detector, Method, Reconstruction};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+pub(super) struct Summary<'a> {
+    method: Method,
+    detector: &'a Detector,
+    durations: Vec<Duration>,
+    tracks: usize,
+    clusters: usize,
+    assigned: usize,
+    not_finite: usize,
+    outside: usize,
+    crowded: usize,
+    incomplete_events: Vec<String>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(method: Method, detector: &'a Detector) -> Self {
+        let (durations, incomplete_events) = Default::default();
+        let [tracks, clusters, assigned, not_finite, outside, crowded] = [0; 6];
+        Self {
+            method,
+            detector,
+            durations,
+            tracks,
+            clusters,
+            assigned,
+            not_finite,
+            outside,
+            crowded,
+            incomplete_events,
+        }
+    }
+
+    pub fn add(&mut self, event: &Event, result: &Reconstruction, took: Duration) {
+        self.durations.push(took);
+        self.tracks += result.tracks.len();
+        self.clusters += event.clusters.len();
+        self.assigned += result.tracks.iter().map(|track| track.clusters.len()).sum::<usize>();
+        self.crowded += result.crowded;
+        for cluster in &event.clusters {
+            let is_finite = cluster.iter().all(|at| at.is_finite());
+            self.not_finite += usize::from(!is_finite);
+            self.outside += usize::from(is_finite && !self.detector.contains(cluster.map(f64::from)));
+        }
+        if !result.complete {
+            self.incomplete_events.push(event.name.clone());
+        }
+    }
+
+    /// Logs what may have cost tracks.
+    pub fn warn(&self) {
+        let Self { clusters, not_finite, outside, crowded, .. } = *self;
+        if clusters == 0 {
+            tracing::warn!("the input holds no clusters");
+        }
+        if not_finite > 0 {
+            tracing::warn!("{not_finite} clusters have an empty or non-finite coordinate, and join no track");
+        }
+        if 2 * outside > clusters {
+            let unit = self.detector.unit.symbol();
+            tracing::warn!(
+                "{outside} of {clusters} clusters, read as {unit}, lie outside the chamber; check --detector, --unit and --columns"
+            );
+        }
+        if crowded > 0 {
+            tracing::warn!("{crowded} clusters lie in blobs too dense to search, and join no track");
+        }
+        if !self.incomplete_events.is_empty() {
+            let count = self.incomplete_events.len();
+            tracing::warn!("{count} events were too busy for `tree` to search in full; use --method anchored");
+        }
+    }
+
+    pub fn to_json(&self, backend: Backend, truth: Option<&Truth>) -> Value {
+        let compute_ms = ComputeMs::of(&self.durations);
+        let mut summary = json!({
+            "backend": backend,
+            "method": self.method,
+            "detector": self.detector,
+            "events": self.durations.len(),
+            "tracks": self.tracks,
+            "clusters": self.clusters,
+            "assigned_clusters": self.assigned,
+            "non_finite_clusters": self.not_finite,
+            "outside_clusters": self.outside,
+            "crowded_clusters": self.crowded,
+            "incomplete_events": self.incomplete_events,
+            "interrupted": progress::interrupted(),
+            "compute_ms": compute_ms,
+            "throughput_ms": compute_ms.mean,
+        });
+        if let Some(truth) = truth {
+            summary["truth"] = truth.to_json();
+        }
+        summary
+    }
+
+    pub fn print(&self, backend: Backend) {
+        let (Self { tracks, clusters, assigned, .. }, events) = (self, self.durations.len());
+        let ComputeMs { median, p99, .. } = ComputeMs::of(&self.durations);
+        println!("{tracks} tracks in {events} events, holding {assigned} of {clusters} clusters");
+        println!("{backend}: median {median:.2} ms an event, p99 {p99:.2} ms");
+    }
+}

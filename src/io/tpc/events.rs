@@ -1,0 +1,192 @@
+//! A stream of events from files, folders and bags.
+
+use super::columns::{self, Columns};
+use super::rows::{self, Rows};
+use crate::cloud::Point;
+use crate::io::records::Records;
+use crate::io::source::Source;
+use crate::io::text::{format_stamp, quoted};
+use crate::io::{Parsed, bag, cloud_file, folder};
+use crate::tracking::{MAX_CLUSTERS, Unit};
+use crate::{Error, Result};
+use csv::StringRecord;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+/// What a folder is searched for, beside cloud files.
+const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "txt", "dat", "xyz", "gz"];
+
+/// How to read events.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The columns of x, y and z: names, or numbers from 1 where there is no header.
+    pub columns: Option<[String; 3]>,
+    /// The column of amplitudes, where it has none of the usual names.
+    pub amplitude: Option<String>,
+    /// A bag's PointCloud2 topic, where it has several.
+    pub topic: Option<String>,
+    /// The unit expected. A header that states another is an error.
+    pub unit: Option<Unit>,
+}
+
+/// The clusters of one event, in the order and the unit of their file.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Event {
+    /// The value in the event column; or else the file's name up to its first dot, or a message's stamp in seconds.
+    pub name: String,
+    /// An empty cell gives NaN.
+    pub clusters: Vec<Point>,
+    /// One for each cluster, where the input has them.
+    pub amplitudes: Option<Vec<f32>>,
+    pub(crate) path: PathBuf,
+    pub(super) columns: Columns,
+    /// All rows, end to end.
+    cells: StringRecord,
+}
+
+impl Event {
+    pub(crate) fn cell(&self, row: usize, column: usize) -> &str {
+        &self.cells[row * self.columns.names.len() + column]
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Result<usize> {
+        columns::require(&self.columns.names, name).map_err(|cause| Error::file(&self.path, cause))
+    }
+
+    fn push(&mut self, row: &StringRecord) -> Parsed<()> {
+        if self.clusters.len() == MAX_CLUSTERS {
+            return Err(format!("event {} is past the limit of {MAX_CLUSTERS} clusters; split it", quoted(&self.name)));
+        }
+        let number = |column: usize| match &row[column] {
+            "" => Ok(f32::NAN),
+            cell => cell.parse().map_err(|_| {
+                format!("{} in column {} is not a number", quoted(cell), quoted(&self.columns.names[column]))
+            }),
+        };
+        let [x, y, z] = self.columns.position;
+        self.clusters.push([number(x)?, number(y)?, number(z)?]);
+        if let (Some(amplitudes), Some(column)) = (&mut self.amplitudes, self.columns.amplitude) {
+            amplitudes.push(number(column)?);
+        }
+        self.cells.extend(row);
+        Ok(())
+    }
+}
+
+/// Cuts the rows of one file or message into events.
+struct Table {
+    /// An event without rows, named for the file.
+    blank: Event,
+    rows: Box<dyn Rows>,
+    /// The row that the next event starts with.
+    ahead: Option<StringRecord>,
+    finished_events: HashSet<String>,
+}
+
+impl Table {
+    fn next_event(&mut self) -> Parsed<Option<Event>> {
+        let Some(mut row) = self.ahead.take() else { return Ok(None) };
+        let (mut event, event_column) = (self.blank.clone(), self.blank.columns.event);
+        if let Some(column) = event_column {
+            event.name = row[column].to_owned();
+            let place = self.rows.place();
+            if event.name.is_empty() {
+                return Err(format!("{place} names no event; fill in the event column on every row"));
+            }
+            if !self.finished_events.insert(event.name.clone()) {
+                return Err(format!("{place} returns to event {}; sort the rows by event", quoted(&event.name)));
+            }
+        }
+        loop {
+            event.push(&row).map_err(|cause| format!("{}: {cause}", self.rows.place()))?;
+            if !self.rows.read(&event.columns, &mut row)? {
+                return Ok(Some(event));
+            }
+            if event_column.is_some_and(|column| row[column] != event.name) {
+                self.ahead = Some(row);
+                return Ok(Some(event));
+            }
+        }
+    }
+}
+
+type Stream = Box<dyn Iterator<Item = Result<Event>> + Send>;
+
+/// Reads events one at a time. After an error it goes on with the next file or message.
+pub struct Events(Stream);
+
+impl Events {
+    /// Each path is a table (CSV or blank-separated, also gzipped), a PLY or PCD file, a bag, or a folder of files.
+    pub fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<Self> {
+        let mut files = Vec::new();
+        for path in paths {
+            if path.metadata().map_err(|error| Error::file(path, error))?.is_dir() && !bag::is_bag(path) {
+                let inside = folder::files_in(path, holds_events)?;
+                if inside.is_empty() {
+                    return Err(Error::file(path, "the folder holds no tables (.csv, .txt, .gz), .ply or .pcd files"));
+                }
+                files.extend(inside);
+            } else {
+                files.push(path.clone());
+            }
+        }
+        let options = options.clone();
+        Ok(Self(Box::new(files.into_iter().flat_map(move |path| or_error(events_of_file(&path, &options))))))
+    }
+}
+
+impl Iterator for Events {
+    type Item = Result<Event>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next()
+    }
+}
+
+/// `simulate tpc` puts its particles.csv beside the events.
+fn holds_events(path: &Path) -> bool {
+    let is_table = path.extension().is_some_and(|found| TABLE_EXTENSIONS.iter().any(|e| found.eq_ignore_ascii_case(e)));
+    (is_table && !path.ends_with("particles.csv")) || cloud_file::is_cloud_file(path)
+}
+
+fn or_error(stream: Result<Stream>) -> Stream {
+    stream.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+}
+
+fn events_of_file(path: &Path, options: &ReadOptions) -> Result<Stream> {
+    if bag::is_bag(path) {
+        let (messages, options) = (Source::open(path, options.topic.as_deref())?, options.clone());
+        return Ok(Box::new(messages.flat_map(move |message| {
+            let name = format_stamp(message.stamp);
+            or_error(message.records.and_then(|records| events_of_cloud(&message.name, name, &records, &options)))
+        })));
+    }
+    let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = file_name.split('.').next().unwrap_or_default().to_owned();
+    if cloud_file::is_cloud_file(path) {
+        return events_of_cloud(path, name, &cloud_file::read_records(path)?, options);
+    }
+    let table = rows::of_table(path, options).map_err(|cause| Error::file(path, cause))?;
+    events_of_rows(path, name, table, options)
+}
+
+fn events_of_cloud(path: &Path, name: String, records: &Records, options: &ReadOptions) -> Result<Stream> {
+    events_of_rows(path, name, (!records.is_empty()).then(|| rows::of_cloud(records)), options)
+}
+
+/// Input without rows is one empty event.
+fn events_of_rows(path: &Path, name: String, table: Option<rows::Named>, options: &ReadOptions) -> Result<Stream> {
+    let mut blank = Event { name, path: path.to_owned(), ..Event::default() };
+    let Some((names, mut rows)) = table else { return Ok(Box::new(std::iter::once(Ok(blank)))) };
+    blank.columns = Columns::new(names, options).map_err(|cause| Error::file(path, cause))?;
+    blank.amplitudes = blank.columns.amplitude.map(|_| Vec::new());
+    let mut first = StringRecord::new();
+    if !rows.read(&blank.columns, &mut first).map_err(|cause| Error::file(path, cause))? {
+        return Ok(Box::new(std::iter::once(Ok(blank))));
+    }
+    let mut table = Table { blank, rows, ahead: Some(first), finished_events: HashSet::new() };
+    let next = move || table.next_event().map_err(|cause| Error::file(&table.blank.path, cause)).transpose();
+    Ok(Box::new(std::iter::from_fn(next)))
+}

@@ -1,0 +1,109 @@
+//! What the search needs to know of the detector, in the form that kernels take.
+
+use super::{Detector, TrackingConfig};
+use crate::cloud::Point;
+use bytemuck::{Pod, Zeroable};
+
+/// Tracks are taken to be pions, as most are. In GeV.
+pub(crate) const PION_MASS: f32 = 0.139_57;
+/// The constant of the multiple-scattering formula, in GeV.
+pub(crate) const SCATTERING_GEV: f64 = 0.0136;
+/// The momentum that sets the scattering when the field is off, in GeV/c.
+const FIELD_OFF_MOMENTUM: f32 = 0.5;
+/// Slower pions would stop in the gas: what curls this tightly is an electron, which scatters far less.
+const SLOWEST_PION: f32 = 0.06;
+
+/// The most that a seed may turn within the reach, in radians.
+const SEED_TURN: f64 = 0.45;
+// In units of the reach:
+const CELL: f64 = 0.67;
+const STEP: f64 = 0.8;
+const MAX_GAP: f64 = 2.5;
+/// What a track's score loses for each spacing of path, so that it ends where its clusters thin out.
+const PATH_COST: f64 = 0.1;
+const MAX_CELLS_ALONG_AXIS: f64 = 160.0;
+
+/// The twin of `Model` in kernels/track_grid.cuh.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub(super) struct Model {
+    pub inner_radius: f32,
+    pub outer_radius: f32,
+    pub z_min: f32,
+    pub z_max: f32,
+    pub variance_xy: f32,
+    pub variance_z: f32,
+    pub reach: f32,
+    pub step: f32,
+    pub max_gap: f32,
+    pub cost_per_length: f32,
+    /// 0 with the field off.
+    pub max_kappa: f32,
+    pub max_slope: f32,
+    /// pT times |κ|.
+    pub bending: f32,
+    /// The variance of the scattering angle in a unit of path, times (βp)².
+    pub scattering: f32,
+    pub cells_per_length: f32,
+    pub cells_xy: u32,
+    pub cells_z: u32,
+    pub min_clusters: u32,
+}
+
+impl Model {
+    pub fn new(config: &TrackingConfig, detector: &Detector) -> Self {
+        let reach = detector.reach_or_default();
+        let (width, length) = (2.0 * detector.outer_radius, detector.z_max - detector.z_min);
+        let cell = (CELL * reach).max(width.max(length) / MAX_CELLS_ALONG_AXIS);
+        Self {
+            inner_radius: detector.inner_radius as f32,
+            outer_radius: detector.outer_radius as f32,
+            z_min: detector.z_min as f32,
+            z_max: detector.z_max as f32,
+            variance_xy: detector.sigma_xy.powi(2) as f32,
+            variance_z: detector.sigma_z.powi(2) as f32,
+            reach: reach as f32,
+            step: (STEP * reach) as f32,
+            max_gap: (MAX_GAP * reach) as f32,
+            cost_per_length: (PATH_COST / detector.spacing) as f32,
+            max_kappa: if detector.field == 0.0 { 0.0 } else { (SEED_TURN / reach) as f32 },
+            max_slope: config.max_tan_lambda as f32,
+            bending: detector.bending().abs() as f32,
+            scattering: (SCATTERING_GEV.powi(2) / detector.radiation_length_or_default()) as f32,
+            cells_per_length: (1.0 / cell) as f32,
+            cells_xy: (width / cell).ceil() as u32,
+            cells_z: (length / cell).ceil() as u32,
+            min_clusters: config.min_clusters,
+        }
+    }
+
+    /// False for a point that is not finite.
+    pub fn contains(&self, [x, y, z]: Point) -> bool {
+        (self.inner_radius.powi(2)..=self.outer_radius.powi(2)).contains(&(x * x + y * y))
+            && (self.z_min..=self.z_max).contains(&z)
+    }
+
+    /// 1/p² of a track, in 1/GeV².
+    pub fn inverse_momentum_squared(&self, kappa: f32, slope: f32) -> f32 {
+        if self.bending == 0.0 {
+            return FIELD_OFF_MOMENTUM.powi(-2);
+        }
+        ((kappa / self.bending).powi(2) / (1.0 + slope * slope)).min(SLOWEST_PION.powi(-2))
+    }
+
+    /// The variance of the scattering angle that a track gains in a unit of path.
+    pub fn scattering_rate(&self, kappa: f32, slope: f32) -> f32 {
+        let inverse = self.inverse_momentum_squared(kappa, slope);
+        self.scattering * inverse * (1.0 + PION_MASS * PION_MASS * inverse)
+    }
+
+    /// The grid cell that holds a point, or the nearest to it.
+    pub fn cell_of(&self, [x, y, z]: Point) -> [usize; 3] {
+        let along = |offset: f32, cells: u32| ((offset * self.cells_per_length) as u32).min(cells - 1) as usize;
+        [
+            along(x + self.outer_radius, self.cells_xy),
+            along(y + self.outer_radius, self.cells_xy),
+            along(z - self.z_min, self.cells_z),
+        ]
+    }
+}
