@@ -1,8 +1,54 @@
 //! `scantrack localize`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use super::sequence::{self, Outcome, Run};
+use crate::io::{map, read_transform};
+use crate::slam::{Localizer, Observation};
+use std::path::PathBuf;
 
-pub(super) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    sequence: sequence::Args,
+    /// The folder that `slam` wrote
+    #[arg(long, value_name = "DIR")]
+    map: PathBuf,
+    /// The first scan's rough pose in the map, as a 4×4 or 3×4 matrix [default: search the whole map]
+    #[arg(long, value_name = "FILE")]
+    initial: Option<PathBuf>,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<()> {
+    let mut initial = args.initial.as_ref().map(read_transform).transpose()?;
+    let mut run = Run::start(&args.sequence)?;
+    let map = map::load(&args.map)?;
+    anyhow::ensure!(
+        args.map.canonicalize()? != args.sequence.out.canonicalize()?,
+        "{}: the results would replace the map's own poses; choose another folder for --out",
+        args.map.display()
+    );
+    let mut localizer = Localizer::new(map, run.settings.slam.clone(), run.backend)?;
+    let mut poses = Vec::new();
+    while let Some(estimate) = run.next_estimate()? {
+        if let Some(map_from_base) = initial.take() {
+            localizer.set_pose(map_from_base * run.base_from_sensor());
+        }
+        let map_from_odom = run.timed(|odometry| localizer.add(Observation::of(odometry, &estimate)?))?;
+        poses.push(map_from_odom.map(|map_from_odom| map_from_odom * estimate.odom_from_sensor));
+    }
+
+    let locked_at = poses.iter().position(Option::is_some);
+    let remark = match locked_at {
+        Some(scan) => format!("locked on at scan {scan}"),
+        None => {
+            "not found: no scan fits exactly one place in the map; if these scans are from there, try --initial".into()
+        }
+    };
+    run.finish(Outcome {
+        title: if locked_at.is_some() { "Localisation" } else { "Localisation: not found" },
+        map: &localizer.map().cloud(),
+        poses: Some(poses),
+        summary: serde_json::json!({ "found": locked_at.is_some(), "locked_at": locked_at }),
+        remarks: vec![remark],
+        ..Outcome::default()
+    })
 }

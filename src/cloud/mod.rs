@@ -3,7 +3,7 @@
 pub(crate) mod cuda;
 mod thinning;
 
-pub(crate) use thinning::{Filter, thin_indices};
+pub(crate) use thinning::{Filter, thin_indices, voxel_of};
 pub use thinning::thin;
 
 use crate::{Error, Result};

@@ -57,7 +57,7 @@ pub(crate) fn thin_indices(points: &[Point], filter: &Filter) -> Vec<u32> {
 }
 
 /// A voxel's three indices, 21 bits each. They wrap after two million voxels.
-fn voxel_of(point: &Point, voxels_per_metre: f32) -> u64 {
+pub(crate) fn voxel_of(point: &Point, voxels_per_metre: f32) -> u64 {
     point.iter().fold(0, |key, coordinate| {
         // `f32::floor` is a library call on baseline x86-64.
         let scaled = coordinate * voxels_per_metre;

@@ -2,6 +2,7 @@
 
 use crate::Backend;
 use crate::odometry::OdometryConfig;
+use crate::slam::SlamConfig;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -13,4 +14,5 @@ pub(crate) struct LidarSettings {
     pub base_frame: String,
     #[serde(flatten)]
     pub odometry: OdometryConfig,
+    pub slam: SlamConfig,
 }

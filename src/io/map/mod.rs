@@ -1,1 +1,120 @@
-//! The map folder.
+//! The map folder: what `slam` writes and `localize` reads. docs/slam.md describes the format.
+
+mod binary;
+mod g2o;
+mod nav2;
+
+use super::atomic::{self, PendingFile};
+use super::ply;
+use crate::slam::{GridConfig, Map};
+use crate::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::path::Path;
+
+const MANIFEST: &str = "map.json";
+const FORMAT: &str = "scantrack-map";
+const VERSION: u64 = 1;
+
+/// The start of the manifest, which every version keeps.
+#[derive(Serialize, Deserialize)]
+struct Identity {
+    format: String,
+    version: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    #[serde(flatten)]
+    identity: Identity,
+    /// The length and checksum of the data file, which is named after the checksum.
+    bytes: u64,
+    crc32: u32,
+}
+
+impl Manifest {
+    fn of(data: &[u8]) -> Self {
+        let mut crc = flate2::Crc::new();
+        crc.update(data);
+        let identity = Identity { format: FORMAT.into(), version: VERSION };
+        Self { identity, bytes: data.len() as u64, crc32: crc.sum() }
+    }
+
+    fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(MANIFEST);
+        let text =
+            fs::read(&path).map_err(|e| Error::file(&path, format!("{e}; a map is a folder that `slam` wrote")))?;
+        let Identity { format, version } = serde_json::from_slice(&text).map_err(|error| damaged(&path, error))?;
+        if format != FORMAT {
+            return Err(Error::file(&path, format!("the format is {format:?}, not {FORMAT:?}")));
+        }
+        if version > VERSION {
+            let cause = format!("the map has version {version}, newer than this program's {VERSION}; update scantrack");
+            return Err(Error::file(&path, cause));
+        }
+        serde_json::from_slice(&text).map_err(|error| damaged(&path, error))
+    }
+}
+
+fn data_name(crc32: u32) -> String {
+    format!("submaps-{crc32:08x}.bin")
+}
+
+/// Writes the map, and beside it map.ply, the grid for Nav2 and the graph as g2o.
+///
+/// Whenever this is interrupted, [`load`] gives either the whole earlier map or the whole new one.
+pub fn save(map: &Map, grid: &GridConfig, folder: impl AsRef<Path>) -> Result<()> {
+    let folder = folder.as_ref();
+    let cloud = PendingFile::with(&folder.join("map.ply"), |file| ply::write(file, &map.cloud(), None))?;
+    atomic::commit([cloud].into_iter().chain(pending_files(map, grid, folder)?))?;
+    remove_stale_data(folder);
+    Ok(())
+}
+
+/// All files but map.ply. The manifest comes last: until it is renamed, the earlier one names the earlier data.
+pub(crate) fn pending_files(map: &Map, grid: &GridConfig, folder: &Path) -> Result<Vec<PendingFile>> {
+    let own = || -> Result<_> {
+        let data = binary::encode(map);
+        let manifest = Manifest::of(&data);
+        Ok([
+            PendingFile::with(&folder.join("graph.g2o"), |file| g2o::write(file, map))?,
+            PendingFile::with(&folder.join(data_name(manifest.crc32)), |file| file.write_all(&data))?,
+            PendingFile::with(&folder.join(MANIFEST), |file| writeln!(file, "{:#}", serde_json::json!(manifest)))?,
+        ])
+    };
+    let (grid, own) = rayon::join(|| nav2::files(&map.grid(grid)?, folder), own);
+    Ok(grid?.into_iter().chain(own?).collect())
+}
+
+/// Removes the data files of earlier saves. The map is whole whether or not this succeeds.
+pub(crate) fn remove_stale_data(folder: &Path) {
+    let (Ok(current), Ok(entries)) = (Manifest::read(folder), fs::read_dir(folder)) else { return };
+    for name in entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()) {
+        let checksum = name.split(['-', '.']).nth(1).and_then(|digits| u32::from_str_radix(digits, 16).ok());
+        if checksum.is_some_and(|crc32| crc32 != current.crc32 && name == data_name(crc32)) {
+            fs::remove_file(folder.join(name)).ok();
+        }
+    }
+}
+
+/// Reads a map folder. One that is damaged, or from a newer version, is refused.
+pub fn load(folder: impl AsRef<Path>) -> Result<Map> {
+    let manifest = Manifest::read(folder.as_ref())?;
+    let path = folder.as_ref().join(data_name(manifest.crc32));
+    let data = fs::read(&path).map_err(|error| damaged(&path, error))?;
+    let found = Manifest::of(&data);
+    if found.bytes != manifest.bytes {
+        return Err(damaged(
+            &path,
+            format!("{MANIFEST} promises {} bytes, the file holds {}", manifest.bytes, found.bytes),
+        ));
+    }
+    if found.crc32 != manifest.crc32 {
+        return Err(damaged(&path, "the checksum is wrong"));
+    }
+    binary::decode(&data).ok_or_else(|| damaged(&path, "its counts or values are impossible"))
+}
+
+fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::file(path, format!("the map is damaged ({cause}); restore it from a copy, or make it again"))
+}

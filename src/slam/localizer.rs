@@ -1,0 +1,196 @@
+//! Finding and following the sensor in a saved map.
+
+use super::place::Guess;
+use super::submap::{Submap, SubmapBuilder, scale_of};
+use super::verify::{Verifier, is_conclusive};
+use super::{Map, Observation, Pose, SlamConfig, lowest, separation};
+use crate::registration::Registration;
+use crate::{Backend, Error, Result};
+use nalgebra::Isometry3;
+use rayon::prelude::*;
+
+/// Keyframes in a row that may fail to fit before the lock is given up.
+const PATIENCE: usize = 3;
+/// The share of `min_overlap` that keeps a lock.
+const HOLDING_OVERLAP: f64 = 0.7;
+/// A fit that keeps this share of the last one's score needs no wider search.
+const STEADY_SCORE: f64 = 0.85;
+/// How many submaps are searched around a pose that is roughly known.
+const NEIGHBOURS: usize = 3;
+/// How wrong a rough pose may be: in scales, and in radians.
+const ROUGHNESS: (f64, f64) = (1.0, 1.0);
+/// A search of the whole map compares each scan with the most alike submaps, and with as many others in turn.
+const SHORTLIST: usize = 24;
+/// How many distinct places it then verifies, and the correlation that they need.
+const CONTENDERS: usize = 3;
+const MIN_SCORE: f64 = 0.35;
+/// A second place that reaches this share of the best one's fit makes the scan ambiguous.
+const RIVAL_SCORE: f64 = 0.9;
+/// Poses within this share of the scale, and this many radians, are the same place.
+const SAME_PLACE: (f64, f64) = (0.2, 0.2);
+
+/// Finds where odometry's frame lies in a map, from a rough pose or from none.
+pub struct Localizer {
+    map: Map,
+    config: SlamConfig,
+    verifier: Verifier,
+    /// The latest keyframe, which stands in for the scans after it.
+    query: Option<Query>,
+    /// The best guess at map_from_odom, locked or not.
+    belief: Option<Pose>,
+    lock: Option<Lock>,
+    hint: Option<Pose>,
+    /// How many searches of the whole map there have been.
+    searches: usize,
+}
+
+struct Query {
+    submap: Submap,
+    odom_from_query: Pose,
+    /// Searches of the whole map that are still needed to try every submap.
+    searches_left: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Lock {
+    score: f64,
+    misses: usize,
+}
+
+/// A query registered to the map.
+struct Fix {
+    map_from_query: Pose,
+    fit: Registration,
+}
+
+impl Localizer {
+    /// Starts without a pose.
+    pub fn new(map: Map, config: SlamConfig, backend: Backend) -> Result<Self> {
+        config.validate()?;
+        if map.submaps.is_empty() {
+            return Err(Error::Input("the map holds no points; make it again from scans that do".into()));
+        }
+        let verifier = Verifier::new(backend)?;
+        Ok(Self { map, config, verifier, query: None, belief: None, lock: None, hint: None, searches: 0 })
+    }
+
+    /// The map.
+    pub fn map(&self) -> &Map {
+        &self.map
+    }
+
+    /// Gives up the lock, and looks for the next scan near this pose. It may be metres off, also in height.
+    pub fn set_pose(&mut self, map_from_sensor: Isometry3<f64>) {
+        (self.hint, self.lock) = (Some(map_from_sensor), None);
+    }
+
+    /// Takes the next scan, and gives map_from_odom if the sensor is found.
+    pub fn add(&mut self, observation: Observation) -> Result<Option<Isometry3<f64>>> {
+        let hinted = self.hint.take().map(|hint| hint * observation.odom_from_sensor.inverse());
+        self.belief = hinted.or(self.belief);
+        let fresh = !observation.points.is_empty();
+        let Some(mut query) = fresh.then(|| self.query_from(&observation)).or(self.query.take()) else {
+            return Ok(None);
+        };
+        let mut fix = None;
+        if let Some(belief) = self.belief.filter(|_| fresh || hinted.is_some()) {
+            fix = self.search_near(&query.submap, belief * query.odom_from_query)?;
+            self.lock = self.lock.map(|lock| Lock { misses: lock.misses + 1, ..lock });
+            self.lock.take_if(|lock| lock.misses > PATIENCE);
+        }
+        if fix.is_none() && self.lock.is_none_or(|lock| lock.misses > 0) && query.searches_left > 0 {
+            query.searches_left -= 1;
+            fix = self.search_everywhere(&query.submap)?;
+        }
+        if let Some(Fix { map_from_query, fit }) = fix {
+            self.belief = Some(map_from_query * query.odom_from_query.inverse());
+            self.lock = Some(Lock { score: fit.score, misses: 0 });
+        }
+        self.query = Some(query);
+        Ok(self.lock.and(self.belief))
+    }
+
+    fn query_from(&self, keyframe: &Observation) -> Query {
+        let mut builder = SubmapBuilder::new(scale_of(&keyframe.points), &keyframe.odom_from_sensor);
+        builder.add(&keyframe.odom_from_sensor, &keyframe.points);
+        let (submap, odom_from_query) = builder.build();
+        Query { submap, odom_from_query, searches_left: self.map.submaps.len().div_ceil(SHORTLIST) }
+    }
+
+    /// Registers from the expected pose and, if that fits worse than usual, from the best guesses around it.
+    fn search_near(&mut self, query: &Submap, expected: Pose) -> Result<Option<Fix>> {
+        let distance = |&index: &usize| separation(&self.map.submaps[index].pose, &expected).0;
+        let neighbours = lowest(0..self.map.submaps.len(), NEIGHBOURS, distance);
+        let mut best = self.fit(neighbours[0], query, &[expected])?;
+        let steady = best.as_ref().zip(self.lock).is_some_and(|(fix, lock)| fix.fit.score > STEADY_SCORE * lock.score);
+        if !steady {
+            for (index, guesses) in self.guesses(&neighbours, query) {
+                let starts = guesses.iter().map(|guess| guess.target_from_source).filter(|start| {
+                    let shift = (start.translation.vector - expected.translation.vector).xy().norm();
+                    shift < ROUGHNESS.0 * f64::from(query.scale) && separation(start, &expected).1 < ROUGHNESS.1
+                });
+                let fix = self.fit(index, query, &starts.collect::<Vec<_>>())?;
+                best = best.into_iter().chain(fix).max_by(|a, b| a.fit.score.total_cmp(&b.fit.score));
+            }
+        }
+        let needed = self.config.min_overlap * if self.lock.is_some() { HOLDING_OVERLAP } else { 1.0 };
+        Ok(best.filter(|fix| fix.fit.overlap >= needed))
+    }
+
+    /// The one place in the map where the query fits; none if there is no such place, or several.
+    fn search_everywhere(&mut self, query: &Submap) -> Result<Option<Fix>> {
+        let count = self.map.submaps.len();
+        let unlikeness = |&index: &usize| self.map.submaps[index].submap.place.unlikeness(&query.place);
+        let mut shortlist = lowest(0..count, SHORTLIST, unlikeness);
+        shortlist.extend((0..SHORTLIST).map(|turn| (self.searches * SHORTLIST + turn) % count));
+        shortlist.sort_unstable();
+        shortlist.dedup();
+        self.searches += 1;
+
+        let same_place = |a: &Pose, b: &Pose| {
+            let (shift, turn) = separation(a, b);
+            shift < SAME_PLACE.0 * f64::from(query.scale) && turn < SAME_PLACE.1
+        };
+        let all = self
+            .guesses(&shortlist, query)
+            .into_iter()
+            .flat_map(|(index, all)| all.into_iter().map(move |g| (index, g)));
+        let mut contenders =
+            lowest(all.filter(|(_, guess)| guess.score >= MIN_SCORE), usize::MAX, |(_, guess)| -guess.score);
+        let mut fixes = Vec::new();
+        for _ in 0..CONTENDERS {
+            let Some(&(index, Guess { target_from_source: start, score })) = contenders.first() else { break };
+            contenders.retain(|(_, other)| !same_place(&other.target_from_source, &start));
+            fixes.extend(self.fit(index, query, &[start])?);
+        }
+        let mut ranked = lowest(fixes.into_iter(), CONTENDERS, |fix| -fix.fit.score).into_iter();
+        Ok(ranked.next().filter(|best| {
+            let rivals = |other: Fix| {
+                other.fit.score > RIVAL_SCORE * best.fit.score
+                    && !same_place(&other.map_from_query, &best.map_from_query)
+            };
+            is_conclusive(&best.fit, self.config.min_overlap) && !ranked.any(rivals)
+        }))
+    }
+
+    /// Each submap's guesses at map_from_query.
+    fn guesses(&self, indices: &[usize], query: &Submap) -> Vec<(usize, Vec<Guess>)> {
+        let submaps = &self.map.submaps;
+        let guesses_on = |&index: &usize| {
+            let mut guesses = submaps[index].submap.place.guesses(&query.place);
+            guesses
+                .iter_mut()
+                .for_each(|guess| guess.target_from_source = submaps[index].pose * guess.target_from_source);
+            (index, guesses)
+        };
+        indices.par_iter().map(guesses_on).collect()
+    }
+
+    /// The best fit on one submap from any of these values of map_from_query.
+    fn fit(&mut self, index: usize, query: &Submap, starts: &[Pose]) -> Result<Option<Fix>> {
+        let placed = &self.map.submaps[index];
+        let starts: Vec<Pose> = starts.iter().map(|start| placed.pose.inv_mul(start)).collect();
+        let fit = self.verifier.fit(&placed.submap, query, &starts)?;
+        Ok(fit.map(|fit| Fix { map_from_query: placed.pose * fit.target_from_source, fit }))
+    }
+}

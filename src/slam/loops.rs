@@ -1,0 +1,179 @@
+//! Finding loops, and deciding which to believe.
+//!
+//! The more a loop would move the map, the more evidence it needs. One that agrees with odometry is closed at once.
+//! A larger one must be the only place that fits, and must be confirmed by the following submaps.
+
+use super::graph::{Edge, PoseGraph};
+use super::place::Guess;
+use super::submap::Submap;
+use super::verify::{Verifier, is_conclusive};
+use super::{PlacedSubmap, Pose, SlamConfig, lowest, separation};
+use crate::{Backend, Result};
+use rayon::prelude::*;
+use std::sync::Arc;
+
+/// The latest submaps overlap the new one without any loop.
+const RECENT: usize = 4;
+/// How many submaps are compared with the new one: the nearest, the most alike that drift could have brought
+/// here, and the most alike elsewhere.
+const SHORTLIST: [usize; 3] = [2, 3, 2];
+const MAX_VERIFICATIONS: usize = 2;
+/// A correlation below this is chance.
+const MIN_SCORE: f64 = 0.35;
+/// Another place that reaches this share of a loop's correlation makes it ambiguous.
+const RIVAL_SCORE: f64 = 0.85;
+/// Two poses agree within this share of the scale, and this many radians.
+const AGREEMENT: (f64, f64) = (0.2, 0.1);
+/// Radians of heading lost over one scale of path, for each unit of drift in position.
+const HEADING_DRIFT: f64 = 0.25;
+/// The share of `max_drift` that is no surprise.
+const USUAL_DRIFT: f64 = 0.2;
+/// How many submaps must show a loop of usual drift, and one of more.
+const WITNESSES: [usize; 2] = [2, 3];
+/// For how many submaps a sighting counts as evidence.
+const MEMORY: usize = 6;
+
+/// The claim that a new submap lies on an old one.
+#[derive(Clone, Copy)]
+struct Sighting {
+    edge: Edge,
+    score: f64,
+    /// The drift that it would take to explain, as a share of the path. 0 if it agrees with the graph.
+    drift: f64,
+}
+
+pub(super) struct LoopCloser {
+    config: SlamConfig,
+    verifier: Verifier,
+    /// Verified, and waiting for more witnesses.
+    unconfirmed: Vec<Sighting>,
+    /// Seen where no drift could explain them. The same offset is false later on too, when drift could.
+    look_alikes: Vec<Sighting>,
+}
+
+impl LoopCloser {
+    pub fn new(config: SlamConfig, backend: Backend) -> Result<Self> {
+        Ok(Self { config, verifier: Verifier::new(backend)?, unconfirmed: Vec::new(), look_alikes: Vec::new() })
+    }
+
+    /// Looks for the last submap among the earlier ones, and closes the loops that are now certain.
+    pub fn visit(&mut self, submaps: &[PlacedSubmap], graph: &mut PoseGraph) -> Result<()> {
+        if submaps.len() <= RECENT || self.config.max_drift == 0.0 {
+            return Ok(());
+        }
+        for sightings in [&mut self.unconfirmed, &mut self.look_alikes] {
+            sightings.retain(|sighting| sighting.edge.to + MEMORY >= submaps.len());
+        }
+        let search = Search::new(submaps, graph);
+        let sightings = search.sightings(self.config.max_drift);
+        let mut candidates = Vec::new();
+        for sighting in &sightings {
+            let known = self.look_alikes.iter().any(|look_alike| search.agree(look_alike, sighting));
+            let rivalled =
+                |other: &Sighting| other.score > RIVAL_SCORE * sighting.score && !search.agree(other, sighting);
+            if sighting.drift > self.config.max_drift || (known && sighting.drift > 0.0) {
+                self.look_alikes.push(*sighting);
+            } else if sighting.drift == 0.0 || !sightings.iter().any(rivalled) {
+                candidates.push(*sighting);
+            }
+        }
+        let rank = |sighting: &Sighting| f64::from(sighting.drift > 0.0) - sighting.score / 2.0;
+        for candidate in lowest(candidates.into_iter(), MAX_VERIFICATIONS, rank) {
+            if let Some(verified) = self.verify(&search, &candidate)? {
+                let witnesses = self.unconfirmed.iter().filter(|earlier| search.agree(earlier, &verified));
+                let loops: Vec<Edge> = witnesses.chain([&verified]).map(|sighting| sighting.edge).collect();
+                if loops.len() >= self.witnesses_needed(&verified) && graph.close(&loops) {
+                    self.unconfirmed.clear();
+                } else {
+                    self.unconfirmed.push(verified);
+                }
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// At the end of a run no further witness can come, so a last loop needs one fewer.
+    pub fn conclude(&self, graph: &mut PoseGraph) {
+        let at_the_end = |sighting: &&Sighting| sighting.edge.to + 2 >= graph.poses.len();
+        let last: Vec<&Sighting> = self.unconfirmed.iter().filter(at_the_end).collect();
+        if last.iter().any(|sighting| last.len() + 1 >= self.witnesses_needed(sighting)) {
+            graph.close(&last.iter().map(|sighting| sighting.edge).collect::<Vec<_>>());
+        }
+    }
+
+    fn witnesses_needed(&self, sighting: &Sighting) -> usize {
+        let surprising = sighting.drift > USUAL_DRIFT * self.config.max_drift;
+        if sighting.drift == 0.0 { 1 } else { WITNESSES[usize::from(surprising)] }
+    }
+
+    fn verify(&mut self, search: &Search, candidate: &Sighting) -> Result<Option<Sighting>> {
+        let Edge { from, to, measured, .. } = candidate.edge;
+        // The new submap is the target, so that one tree serves all its candidates.
+        let mut starts = vec![measured.inverse()];
+        if candidate.drift == 0.0 {
+            starts.push(search.poses[to].inv_mul(&search.poses[from]));
+        }
+        let fit = self.verifier.fit(search.submap(to), search.submap(from), &starts)?;
+        let verified = fit.filter(|fit| is_conclusive(fit, self.config.min_overlap)).map(|fit| {
+            search
+                .sighting(from, Guess { target_from_source: fit.target_from_source.inverse(), score: candidate.score })
+        });
+        Ok(verified.filter(|verified| search.agree(verified, candidate) && verified.drift <= self.config.max_drift))
+    }
+}
+
+/// The map as seen from its last submap.
+struct Search<'a> {
+    submaps: &'a [PlacedSubmap],
+    poses: &'a [Pose],
+    exposures: Vec<f64>,
+    last: usize,
+    scale: f64,
+}
+
+impl<'a> Search<'a> {
+    fn new(submaps: &'a [PlacedSubmap], graph: &'a PoseGraph) -> Self {
+        let last = submaps.len() - 1;
+        let scale = submaps[last].submap.scale.into();
+        Self { submaps, poses: &graph.poses, exposures: graph.exposure_from_last(), last, scale }
+    }
+
+    fn submap(&self, index: usize) -> &Arc<Submap> {
+        &self.submaps[index].submap
+    }
+
+    /// Every way in which the last submap fits a shortlisted one, as seen from above.
+    fn sightings(&self, max_drift: f64) -> Vec<Sighting> {
+        let place = &self.submap(self.last).place;
+        let distance = |&old: &usize| separation(&self.poses[old], &self.poses[self.last]).0;
+        let unlikeness = |&old: &usize| self.submap(old).place.unlikeness(place);
+        let (in_reach, elsewhere): (Vec<usize>, Vec<usize>) =
+            (0..=self.last - RECENT).partition(|old| distance(old) < self.scale + max_drift * self.exposures[*old]);
+        let mut shortlist = lowest(in_reach.iter().copied(), SHORTLIST[0], distance);
+        shortlist.extend(lowest(in_reach.into_iter(), SHORTLIST[1], unlikeness));
+        shortlist.extend(lowest(elsewhere.into_iter(), SHORTLIST[2], unlikeness));
+        shortlist.sort_unstable();
+        shortlist.dedup();
+        let guesses: Vec<_> = shortlist.par_iter().map(|&old| self.submap(old).place.guesses(place)).collect();
+        let all =
+            shortlist.into_iter().zip(guesses).flat_map(|(old, guesses)| guesses.into_iter().map(move |g| (old, g)));
+        all.filter(|(_, guess)| guess.score >= MIN_SCORE).map(|(old, guess)| self.sighting(old, guess)).collect()
+    }
+
+    fn sighting(&self, old: usize, guess: Guess) -> Sighting {
+        let (shift, turn) = separation(&(self.poses[old] * guess.target_from_source), &self.poses[self.last]);
+        let excess = (shift - AGREEMENT.0 * self.scale).max((turn - AGREEMENT.1) * self.scale / HEADING_DRIFT);
+        let edge = Edge::closing(old, self.last, guess.target_from_source, self.scale);
+        Sighting { edge, score: guess.score, drift: excess.max(0.0) / self.exposures[old] }
+    }
+
+    /// Whether two sightings put the last submap in the same place.
+    fn agree(&self, a: &Sighting, b: &Sighting) -> bool {
+        let implied = |Edge { from, to, measured, .. }| {
+            self.poses[from] * measured * self.poses[to].inv_mul(&self.poses[self.last])
+        };
+        let (shift, turn) = separation(&implied(a.edge), &implied(b.edge));
+        shift < AGREEMENT.0 * self.scale && turn < AGREEMENT.1
+    }
+}
