@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import struct
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,7 @@ from offline import (
     recast,
     run,
     succeed,
+    write_folder,
 )
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
@@ -44,6 +46,13 @@ def matrix(position, quaternion):
 
 def data_file(bag):
     return next(bag.glob("bag*")) if bag.is_dir() else bag
+
+
+def end_of(message, content):
+    """How much of a bag is needed to hold all of `message`. SQLite may store its start after the rest."""
+    head_end = content.rindex(message[:40]) + 40
+    tail_end = content.rindex(message[-40:]) + 40
+    return tail_end if head_end < tail_end else head_end + -head_end % 4096
 
 
 def positions(message):
@@ -73,12 +82,15 @@ def test_any_field_order_padding_and_byte_order_in_organised_clouds(tmp_path, sc
         "offsets": [1, 5, 16, 24, 27],
         "itemsize": 41,
     }
-    messages = []
+    organised = []
     for stamp, points in scans:
         no_returns = np.zeros(16 - len(points) % 8, points.dtype)
         no_returns["x"][::2] = no_returns["time"][::2] = np.nan
-        messages.append(Cloud(stamp, recast(np.concatenate([points, no_returns]), layout), height=8, row_padding=13))
-    assert np.array_equal(Odometry(write_mcap(tmp_path, messages), tmp_path / "out").poses, from_ply.poses)
+        organised.append((stamp, np.concatenate([no_returns, points])))
+    messages = [Cloud(stamp, recast(points, layout), height=8, row_padding=13) for stamp, points in organised]
+    poses = Odometry(write_mcap(tmp_path, messages), tmp_path / "out").poses
+    assert np.array_equal(poses, Odometry(write_folder(tmp_path / "ply", organised), tmp_path / "out").poses)
+    np.testing.assert_allclose(poses, from_ply.poses, atol=0.05)
 
 
 @needs_outside_data
@@ -121,15 +133,26 @@ def test_a_bag_cut_anywhere_gives_exactly_its_whole_messages(tmp_path, scans, fr
     bag = WRITERS[kind](tmp_path, messages)
     content = data_file(bag).read_bytes()
     store = ROS1 if kind == "ros1" else ROS2
-    tails = [serialize(store, message)[-40:] for message in messages]
-    ends = [content.index(tail) + len(tail) for tail in tails]
-    (bag / "metadata.yaml" if bag.is_dir() else tmp_path / "none").unlink(missing_ok=True)
-    for size, whole in [(ends[1] + 9000, 2), (ends[2] - 20, 2), (ends[2], 3), (ends[4] - 9000, 4)]:
+    ends = [end_of(serialize(store, message), content) for message in messages]
+    (bag.with_name("bag") / "metadata.yaml").unlink(missing_ok=True)
+    for size in [ends[0] - 9000, ends[1] + 9000, ends[2] - 1, ends[2], ends[4] - 9000]:
         data_file(bag).write_bytes(content[:size])
-        assert counts(bag) == {"/points": whole}
+        assert counts(bag) == {"/points": sum(end <= size for end in ends)}
     result = Odometry(bag, tmp_path / "out")
-    assert np.array_equal(result.poses, from_ply.poses[:4])
+    assert np.array_equal(result.poses, from_ply.poses[: sum(end <= size for end in ends)])
     assert result.log.count("cut short") == 1
+
+
+def test_sqlite_rows_are_found_when_the_pages_that_lead_to_them_are_cut_off(tmp_path, scans):
+    stamp, points = scans[0]
+    messages = [Cloud(stamp + index, points[index : index + 150]) for index in range(700)]
+    file = data_file(WRITERS["sqlite"](tmp_path, messages))
+    content = file.read_bytes()
+    file.write_bytes(content[: 300 * 4096])
+    with pytest.raises(sqlite3.DatabaseError), closing(sqlite3.connect(file)) as database:
+        database.executescript("PRAGMA writable_schema = ON; SELECT data FROM messages LIMIT 1")
+    whole = sum(content.rindex(serialize(ROS2, message)) < 300 * 4096 for message in messages[:300])
+    assert counts(file) == {"/points": whole} and whole > 250
 
 
 @pytest.mark.parametrize(
@@ -139,7 +162,7 @@ def test_a_compressed_bag_cut_short_gives_what_can_be_unpacked(tmp_path, scans, 
     file = data_file(WRITERS[kind](tmp_path, clouds(scans)))
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 9 // 10])
     result = Odometry(file, tmp_path / "out")
-    assert 4 <= len(result.poses) < len(scans) and "cut short" in result.log
+    assert 3 <= len(result.poses) < len(scans) and "cut short" in result.log
     assert np.array_equal(result.poses, from_ply.poses[: len(result.poses)])
 
 

@@ -102,7 +102,9 @@ impl ChunkedFile {
         let record = self.format.record(&mut self.file);
         if record.is_err() {
             self.is_closed = true;
-            self.warnings.cut_short(&format!(" or damaged at byte {position}"));
+            self.warnings.say(&format!(
+                "the bag is cut short or damaged at byte {position}; the whole messages before that are used"
+            ));
         }
         record.ok()
     }

@@ -10,6 +10,7 @@ mod mcap;
 mod messages;
 mod ros1;
 mod sqlite;
+mod sqlite_pages;
 mod transforms;
 mod wire;
 
@@ -119,10 +120,6 @@ impl Warnings {
         if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(line.clone()) {
             tracing::warn!("{line}");
         }
-    }
-
-    fn cut_short(&self, detail: &str) {
-        self.say(&format!("the bag is cut short{detail}; the whole messages before that are used"));
     }
 }
 
