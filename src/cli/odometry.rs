@@ -4,7 +4,7 @@ use super::sequence::{Outcome, Run};
 use crate::cloud::{self, Point};
 use crate::io::atomic::PendingFile;
 use crate::io::ply;
-use crate::odometry::Estimate;
+use nalgebra::{Isometry3, Point3};
 
 pub(super) use super::sequence::Args;
 
@@ -17,7 +17,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut map = MapCloud::default();
     while let Some(estimate) = run.next_estimate()? {
         if estimate.keyframe {
-            map.add(&run.timed(|odometry| odometry.keyframe_points())?, &estimate, MAX_MAP_POINTS);
+            let points = run.timed(|odometry| odometry.keyframe_points())?;
+            map.add(&points, &estimate.odom_from_sensor, estimate.voxel_size);
+            map.keep_within(MAX_MAP_POINTS);
         }
     }
     run.check_usable()?;
@@ -34,24 +36,40 @@ struct MapCloud {
 }
 
 impl MapCloud {
-    fn add(&mut self, points: &[Point], estimate: &Estimate, limit: usize) {
+    /// The first keyframe sets the voxel size.
+    fn add(&mut self, points: &[Point], odom_from_sensor: &Isometry3<f64>, voxel_size: f32) {
         if self.points.is_empty() {
-            self.voxel_size = estimate.voxel_size;
+            self.voxel_size = voxel_size;
         }
-        let place = |&point: &Point| {
-            Point::from((estimate.odom_from_sensor * nalgebra::Point3::from(point).cast()).cast::<f32>())
-        };
+        let place = |&point: &Point| Point::from((odom_from_sensor * Point3::from(point).cast()).cast::<f32>());
         self.points.extend(points.iter().map(place));
-        if self.points.len() > limit {
-            self.shrink_to(limit / 2);
-        }
     }
 
-    fn shrink_to(&mut self, count: usize) {
-        self.points = cloud::thin(&self.points, self.voxel_size);
-        while self.points.len() > count {
-            self.voxel_size *= VOXEL_GROWTH;
+    /// Past `limit` points, thins them to half as many, so that the next thinning is far off.
+    fn keep_within(&mut self, limit: usize) {
+        if self.points.len() > limit {
             self.points = cloud::thin(&self.points, self.voxel_size);
+            while self.points.len() > limit / 2 {
+                self.voxel_size *= VOXEL_GROWTH;
+                self.points = cloud::thin(&self.points, self.voxel_size);
+            }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Isometry3, MapCloud};
+
+    #[test]
+    fn a_long_drive_stays_within_the_limit_and_is_covered_throughout() {
+        let scan: Vec<_> = (0..100).map(|index| [(index / 10) as f32, (index % 10) as f32, 1.0]).collect();
+        let mut map = MapCloud::default();
+        for step in 0..200 {
+            map.add(&scan, &Isometry3::translation(f64::from(step) * 10.0, 0.0, 0.0), 0.5);
+            map.keep_within(2000);
+            assert!(map.points.len() <= 2000);
+        }
+        assert!((0..100).all(|stretch| map.points.iter().any(|point| (point[0] / 20.0) as i32 == stretch)));
     }
 }
