@@ -5,11 +5,11 @@
 constexpr u32 POINT = 0, GICP = 2;
 constexpr u32 FEWEST_PAIRS = 6, QUEUE_STAGES = 16;
 constexpr float SHAPELESS_WEIGHT = 0.05f, GICP_THICKNESS = 1e-3f;
-constexpr float SETTLED_SHARE = 0.1f, REMATCH_TOLERANCES = 5.0f;
+constexpr float REMATCH_TOLERANCES = 5.0f;
 
 struct Schedule {
     u32 method, iterations, points;
-    float first_gate, last_gate, kernel_share, tolerance, prior;
+    float first_gate, last_gate, kernel_share, settled_share, tolerance, prior;
     unsigned char queue[QUEUE_STAGES];
 };
 
@@ -40,7 +40,7 @@ struct Progress {
         settled = gate == schedule.last_gate && moved < schedule.tolerance && !queue_changes;
         iterations++;
         done = settled || iterations >= schedule.iterations;
-        if (moved < SETTLED_SHARE * gate) gate = fmaxf(gate / 2, schedule.last_gate);
+        if (moved < schedule.settled_share * gate) gate = fmaxf(gate / 2, schedule.last_gate);
     }
 };
 

@@ -41,7 +41,7 @@ impl VoxelSize {
     }
 
     pub fn follow(&mut self, median_range: f32) {
-        let wanted = (median_range / crate::knob("VR", 20.0)).clamp(crate::knob("VMIN", VOXEL_SIZES.0), VOXEL_SIZES.1);
+        let wanted = (median_range / crate::knob("VR", 22.0)).clamp(crate::knob("VMIN", VOXEL_SIZES.0), VOXEL_SIZES.1);
         self.smoothed = if self.smoothed > 0.0 { self.smoothed * (wanted / self.smoothed).powf(SMOOTHING) } else { wanted };
         if self.smoothed > self.in_use * HYSTERESIS || self.smoothed < self.in_use / HYSTERESIS {
             self.in_use = self.smoothed;

@@ -42,22 +42,23 @@ impl Tracker {
     /// `guesses` come likeliest first. Where the motion is not known, the neighbourhood is searched too.
     pub fn locate(&mut self, attempt: &mut Attempt, guesses: &[Isometry3<f64>], motion_known: bool) -> Result<(Registration, Quality)> {
         let voxel = f64::from(attempt.voxel_size);
-        let gate = (3.0 * self.squared_surprise.sqrt() as f32).clamp(knob("G0", 2.0), knob("G1", 6.0));
+        let gate = (3.0 * self.squared_surprise.sqrt() as f32).clamp(knob("G0", 4.0), knob("G1", 8.0));
         let mut best = attempt.best_of(&guesses[..1], gate, knob("CP", 1000.0) as u32)?;
         let mut stage = 0;
-        if !motion_known || best.score < knob("SURE", 0.95) as f64 * self.usual_score {
+        if !motion_known || odds(best.score) < knob("SURE", 0.85) as f64 * odds(self.usual_score) {
             stage = 1;
             let mut others = distinct(guesses, voxel).split_off(1);
             if !motion_known {
                 others.extend(shifted(&guesses[0], 6.0 * voxel));
             }
-            best = attempt.improve(best, &others, knob("G1", 6.0), knob("CP", 1000.0) as u32)?;
+            best = attempt.improve(best, &others, knob("G1", 8.0), knob("CP", 1000.0) as u32)?;
         }
-        if best.score < knob("POOR", 0.75) as f64 * self.usual_score {
+        if odds(best.score) < knob("POOR", 0.55) as f64 * odds(self.usual_score) {
             stage = 2;
+            eprint!("{}", if knob("LOG", 0.0) > 0.0 { format!("before {:.2} ", best.score) } else { String::new() });
             let last = guesses[guesses.len() - 1];
             let travel = (guesses[0].translation.vector - last.translation.vector).norm() / voxel;
-            let reach = (travel / 4.0).clamp(5.0, 15.0);
+            let reach = (travel / 4.0).clamp(8.0, 20.0);
             let places = distinct(guesses, voxel).into_iter().chain(shifted(&guesses[0], reach * voxel));
             let starts: Vec<_> = places.flat_map(turned).collect();
             let found = attempt.best_of(&starts, reach as f32, 400)?;
@@ -90,7 +91,7 @@ impl Attempt<'_> {
 
     /// The rough fit with the highest score. `starts` is not empty.
     fn best_of(&mut self, starts: &[Isometry3<f64>], gate: f32, points: u32) -> Result<Registration> {
-        let schedule = self.schedule(gate, knob("CG", 2.0)).with_points(points).with_tolerance(knob("CT", 0.02)).with_kernel_share(knob("CK", 0.25));
+        let schedule = self.schedule(gate, knob("CG", 2.5)).with_points(points).with_tolerance(knob("CT", 0.01)).with_kernel_share(knob("CK", 0.5));
         let fits = self.map.align(starts, &schedule)?;
         Ok(fits.iter().fold(fits[0], |best, fit| if fit.score > best.score { *fit } else { best }))
     }
@@ -101,7 +102,7 @@ impl Attempt<'_> {
             return Ok(best);
         }
         let rival = self.best_of(starts, gate, points)?;
-        Ok(if rival.score > knob("MARGIN", 1.03) as f64 * best.score { rival } else { best })
+        Ok(if odds(rival.score) > knob("MARGIN", 1.1) as f64 * odds(best.score) { rival } else { best })
     }
 
     pub fn refine(&mut self, start: Isometry3<f64>) -> Result<Registration> {
@@ -113,6 +114,12 @@ impl Attempt<'_> {
         }
         Ok(fit)
     }
+}
+
+/// Fitting points over the others. The ground fits at almost any pose, so a wrong pose shows far more in the
+/// points that do not fit than in those that do.
+fn odds(score: f64) -> f64 {
+    score / (1.05 - score)
 }
 
 /// Roughly how many voxels apart the two poses put a typical point.

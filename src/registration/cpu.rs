@@ -11,8 +11,6 @@ use nalgebra::{Isometry3, UnitQuaternion, Vector3, Vector6};
 use rayon::prelude::*;
 use std::sync::OnceLock;
 
-/// The gate halves after a step that is shorter than this share of it.
-const SETTLED_SHARE: f32 = 0.1;
 /// Pairs are kept until the pose has moved this many tolerances. That saves searches, and ends limit cycles.
 const REMATCH_TOLERANCES: f32 = 5.0;
 /// Points summed in f32 by one task. Fixed, so that the result does not depend on the number of threads.
@@ -85,7 +83,7 @@ impl Surfaces {
             moved_since_match += moved;
             settled = gate == schedule.last_gate && moved < schedule.tolerance;
             iterations += 1;
-            if moved < SETTLED_SHARE * gate {
+            if moved < schedule.settled_share * gate {
                 gate = (gate / 2.0).max(schedule.last_gate);
             }
         }

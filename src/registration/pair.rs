@@ -83,8 +83,8 @@ pub(crate) fn register_with(
     let (target, target_centre) = centred(target, "target")?;
     let distances = evenly_spaced(target.len(), SCALE_SAMPLE).map(|i| Vector3::from(target[i]).norm());
     let size = median(distances.filter(|distance| distance.is_normal())).unwrap_or(1.0);
-    let voxel_size = if config.voxel_size > 0.0 { config.voxel_size } else { VOXEL_SHARE * size };
-    let target_voxels = if config.method == Method::Point { POINT_TARGET_VOXELS } else { 1.0 };
+    let voxel_size = if config.voxel_size > 0.0 { config.voxel_size } else { size / crate::knob("RV", 40.0) };
+    let target_voxels = if config.method == Method::Point { crate::knob("PT", 0.25) } else { 1.0 };
 
     matcher.set_target(&cloud::thin(&target, target_voxels * voxel_size))?;
     matcher.set_source(&cloud::thin(&source, voxel_size))?;

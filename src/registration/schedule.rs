@@ -18,6 +18,8 @@ pub(crate) struct Schedule {
     pub(super) last_gate: f32,
     /// The robust kernel's scale, as a share of the gate.
     pub(super) kernel_share: f32,
+    /// The gate halves after a step that is shorter than this share of it.
+    pub(super) settled_share: f32,
     /// A step that moves the points less than this ends the run.
     pub(super) tolerance: f32,
     /// The stiffness that holds the pose to its start, as a share of what all pairs together could give.
@@ -35,6 +37,7 @@ impl Schedule {
             first_gate: first_gate.max(last_gate),
             last_gate,
             kernel_share: 1.0 / 3.0,
+            settled_share: crate::knob("SS", 0.02),
             tolerance: 0.005 * last_gate,
             prior: 1e-6,
             queue: [0; QUEUE_STAGES],
@@ -47,7 +50,9 @@ impl Schedule {
     }
 
     pub fn with_method(self, method: Method) -> Self {
-        Self { method: method as u32, ..self }
+        // Point-to-point creeps along surfaces in short steps, long before it has settled.
+        let settled_share = if method == Method::Point { crate::knob("PSS", 1e-3) } else { self.settled_share };
+        Self { method: method as u32, settled_share, ..self }
     }
 
     pub fn with_kernel_share(self, kernel_share: f32) -> Self {
