@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 const SCAN_FOLDERS: [&str; 2] = ["scans", "velodyne"];
 
 /// The time between scans that have no stamps, in nanoseconds.
-pub(super) const DEFAULT_PERIOD: i64 = 100_000_000;
+pub(crate) const DEFAULT_PERIOD: i64 = 100_000_000;
 
 /// The scans in `folder` with their stamps.
 pub(super) fn list(folder: &Path) -> Result<Vec<(PathBuf, i64)>> {

@@ -1,0 +1,84 @@
+//! The subscription to a node's input, which follows its publishers' reliability.
+//!
+//! A reliable subscription hears nothing from a best-effort publisher, and a best-effort one loses large messages that
+//! a reliable publisher would have sent again. So the input is reliable except while a publisher is not.
+
+use super::node::Node;
+use anyhow::Result;
+use r2r::qos::ReliabilityPolicy;
+use r2r::{QosProfile, WrappedTypesupport};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use tokio::task::JoinHandle;
+
+/// The middleware keeps everything until the executor takes it, so that only the node's queue drops, where it is counted.
+const KEEP_ALL: QosProfile = QosProfile::default().keep_all();
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Reliability {
+    #[default]
+    Auto,
+    Reliable,
+    BestEffort,
+}
+
+pub(super) struct Input<T> {
+    name: &'static str,
+    /// After remapping.
+    pub topic: String,
+    reliability: Reliability,
+    deliver: Arc<dyn Fn(T) + Send + Sync>,
+    best_effort: Option<JoinHandle<()>>,
+    /// r2r cannot end a silent subscription, so the reliable one stays, and is muted while the other hears everything.
+    reliable_is_muted: Arc<AtomicBool>,
+}
+
+impl<T: WrappedTypesupport + Send + 'static> Input<T> {
+    pub fn subscribe(
+        node: &mut Node,
+        name: &'static str,
+        reliability: Reliability,
+        deliver: Arc<dyn Fn(T) + Send + Sync>,
+    ) -> Result<Self> {
+        let reliable_is_muted = Arc::new(AtomicBool::new(false));
+        if reliability != Reliability::BestEffort {
+            let (deliver, is_muted) = (deliver.clone(), reliable_is_muted.clone());
+            node.subscribe(name, KEEP_ALL, move |message| {
+                if !is_muted.load(Ordering::Relaxed) {
+                    deliver(message);
+                }
+            })?;
+        }
+        let topic = node.resolve(name)?;
+        tracing::info!("listening on {topic}");
+        Ok(Self { name, topic, reliability, deliver, best_effort: None, reliable_is_muted })
+    }
+
+    pub fn follow_publishers(&mut self, node: &mut Node) -> Result<()> {
+        let wants_best_effort = match self.reliability {
+            Reliability::Auto => {
+                node.publishers_of(&self.topic)?.iter().any(|qos| qos.reliability == ReliabilityPolicy::BestEffort)
+            }
+            fixed => fixed == Reliability::BestEffort,
+        };
+        if wants_best_effort == self.best_effort.is_some() {
+            return Ok(());
+        }
+        match self.best_effort.take() {
+            Some(subscription) => subscription.abort(),
+            None => {
+                let deliver = self.deliver.clone();
+                self.best_effort = Some(node.subscribe(self.name, KEEP_ALL.best_effort(), move |item| deliver(item))?);
+            }
+        }
+        self.reliable_is_muted.store(wants_best_effort, Ordering::Relaxed);
+        tracing::info!("the subscription to {} is now {}", self.topic, self.reliability_in_use());
+        Ok(())
+    }
+
+    pub fn reliability_in_use(&self) -> &'static str {
+        if self.best_effort.is_some() { "best_effort" } else { "reliable" }
+    }
+}

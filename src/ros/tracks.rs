@@ -1,0 +1,206 @@
+//! `tracks_node`.
+
+use super::convert;
+use super::node::{DISPLAY, Node, RESULTS, subscriber_count};
+use super::worker::{Handler, InputSettings, Outcome, Worker};
+use crate::Backend;
+use crate::cloud::Point;
+use crate::error::require;
+use crate::io::records::Scalar;
+use crate::io::tpc::{AMPLITUDE_NAMES, TracksSettings};
+use crate::tracking::{Reconstruction, Track, TrackFinder, Unit};
+use anyhow::Result;
+use r2r::Publisher;
+use r2r::geometry_msgs::msg::Vector3;
+use r2r::scantrack_msgs::msg::{Track as TrackMessage, TrackArray};
+use r2r::sensor_msgs::msg::PointCloud2;
+use r2r::std_msgs::msg::{ColorRGBA, Header};
+use r2r::visualization_msgs::msg::{Marker, MarkerArray};
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, Instant};
+
+/// Events come in bursts, and each is wanted.
+const QUEUE_SIZE: usize = 500;
+/// A marker's helix has a vertex every this many radians of turn.
+const MARKER_TURN_STEP: f64 = 0.1;
+const MAX_MARKER_SEGMENTS: usize = 1000;
+/// A marker's width, as a share of the chamber's outer radius.
+const MARKER_WIDTH: f64 = 0.004;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Settings {
+    #[serde(flatten)]
+    tracks: TracksSettings,
+    #[serde(flatten)]
+    input: InputSettings<QUEUE_SIZE>,
+    shard: Shard,
+}
+
+/// One of `count` nodes that share a stream of events.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Shard {
+    index: u64,
+    count: u64,
+}
+
+impl Default for Shard {
+    fn default() -> Self {
+        Self { index: 0, count: 1 }
+    }
+}
+
+impl Shard {
+    /// Stamps are often multiples of a period, so they are mixed first. Nodes of different versions must agree on
+    /// how, so it is spelt out: the finaliser of SplitMix64.
+    fn owns(self, stamp: i64) -> bool {
+        let mut mixed = stamp as u64;
+        mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (mixed ^ (mixed >> 31)) % self.count == self.index
+    }
+}
+
+pub(super) fn run(node: &mut Node) -> Result<()> {
+    let Settings { tracks: settings, input, shard } = node.settings()?;
+    require(shard.count > 0, "shard.count", shard.count, "at least 1")?;
+    require(shard.index < shard.count, "shard.index", shard.index, "less than `shard.count`")?;
+    let worker = Worker::new(&input, settings.threads)?;
+    let detector = settings.load_detector()?.in_unit(Unit::M);
+    let handler = Reconstructor {
+        finder: TrackFinder::new(settings.tracking, detector, settings.backend)?,
+        amplitude_field: settings.amplitude,
+        tracks: node.publisher("tracks", RESULTS)?,
+        markers: node.publisher("track_markers", DISPLAY)?,
+        labelled: node.publisher("labelled_clusters", DISPLAY.keep_last(10))?,
+    };
+    worker.serve(node, handler, move |event| shard.owns(convert::nanoseconds(&event.header.stamp)))
+}
+
+struct Reconstructor {
+    finder: TrackFinder,
+    amplitude_field: String,
+    tracks: Publisher<TrackArray>,
+    markers: Publisher<MarkerArray>,
+    labelled: Publisher<PointCloud2>,
+}
+
+impl Reconstructor {
+    fn reconstruct(&mut self, event: PointCloud2) -> Result<(Vec<Point>, Reconstruction, Duration)> {
+        let records = convert::records(event)?;
+        let clusters = records.points().map_err(anyhow::Error::msg)?;
+        let amplitudes = match self.amplitude_field.as_str() {
+            "" => AMPLITUDE_NAMES.iter().find_map(|name| records.field(name)).map(|field| records.values(field)),
+            name => Some(records.column(name).map_err(anyhow::Error::msg)?),
+        };
+        let amplitudes: Option<Vec<f32>> = amplitudes.map(|all| all.into_iter().map(|value| value as f32).collect());
+        let started = Instant::now();
+        let found = self.finder.find(&clusters, amplitudes.as_deref())?;
+        Ok((clusters, found, started.elapsed()))
+    }
+
+    fn publish_displays(&self, header: Header, clusters: &[Point], found: &Reconstruction) -> Result<()> {
+        if subscriber_count(&self.markers) > 0 {
+            let width = self.finder.detector().outer_radius * MARKER_WIDTH;
+            let clear = Marker { header: header.clone(), action: Marker::DELETEALL as i32, ..Marker::default() };
+            let lines = found.tracks.iter().enumerate().map(|(index, track)| marker(&header, index, track, width));
+            self.markers.publish(&MarkerArray { markers: [clear].into_iter().chain(lines).collect() })?;
+        }
+        if subscriber_count(&self.labelled) > 0 {
+            let labels = ("track", Scalar::I32, bytemuck::cast_slice(&found.labels));
+            self.labelled.publish(&convert::points_cloud(header, clusters, Some(labels)))?;
+        }
+        Ok(())
+    }
+}
+
+impl Handler for Reconstructor {
+    type Input = PointCloud2;
+    const TOPIC: &str = "clusters";
+
+    fn backend(&self) -> Backend {
+        self.finder.backend()
+    }
+
+    fn handle(&mut self, event: PointCloud2) -> Result<Outcome> {
+        let header = event.header.clone();
+        let result = self.reconstruct(event);
+        let (tracks, problem) = match &result {
+            Ok((_, found, _)) => (found.tracks.iter().map(track_message).collect(), shortfall(found)),
+            Err(error) => (Vec::new(), Some(format!("{error:#}"))),
+        };
+        let answer = TrackArray { header: header.clone(), tracks, problem: problem.clone().unwrap_or_default() };
+        self.tracks.publish(&answer)?;
+
+        let (clusters, found, compute) = result?;
+        self.publish_displays(header, &clusters, &found)?;
+        let assigned = found.labels.iter().filter(|&&label| label >= 0).count();
+        let counts = [("clusters", clusters.len()), ("assigned", assigned), ("tracks", found.tracks.len())];
+        Ok(Outcome { compute, values: counts.map(|(name, count)| (name, count.to_string())).into(), warning: problem })
+    }
+}
+
+fn shortfall(found: &Reconstruction) -> Option<String> {
+    if !found.complete {
+        return Some("the search reached its limit of work, so tracks may be missing".into());
+    }
+    (found.crowded > 0).then(|| format!("{} clusters lie too densely to be searched", found.crowded))
+}
+
+fn track_message(track: &Track) -> TrackMessage {
+    TrackMessage {
+        charge: track.charge.unwrap_or(0),
+        pt: track.pt.unwrap_or(f64::NAN),
+        phi0: track.phi0,
+        kappa: track.kappa,
+        d0: track.d0,
+        z0: track.z0,
+        tan_lambda: track.tan_lambda,
+        covariance: track.covariance.as_flattened().into(),
+        chi2: track.chi2,
+        ndf: track.ndf,
+        dedx: track.dedx.unwrap_or(f64::NAN),
+        clusters: track.clusters.clone(),
+    }
+}
+
+/// The helix from its first cluster to its last: red if positive, blue if negative, and white with the field off.
+fn marker(header: &Header, index: usize, track: &Track, width: f64) -> Marker {
+    let [first, last] = track.arc_range;
+    let segments =
+        (((last - first) * track.kappa / MARKER_TURN_STEP).abs().ceil() as usize).clamp(1, MAX_MARKER_SEGMENTS);
+    let vertex = |step| convert::point(track.point_at(first + (last - first) * step as f64 / segments as f64));
+    let [r, g, b] = match track.charge {
+        Some(1..) => [1.0, 0.3, 0.2],
+        Some(_) => [0.2, 0.6, 1.0],
+        None => [1.0; 3],
+    };
+    Marker {
+        header: header.clone(),
+        ns: "tracks".into(),
+        id: index as i32,
+        type_: Marker::LINE_STRIP as i32,
+        pose: convert::pose(&nalgebra::Isometry3::identity()),
+        scale: Vector3 { x: width, y: 0.0, z: 0.0 },
+        color: ColorRGBA { r, g, b, a: 1.0 },
+        points: (0..=segments).map(vertex).collect(),
+        ..Marker::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Shard;
+
+    #[test]
+    fn periodic_stamps_are_shared_out_evenly_and_once() {
+        for (count, period) in [(2, 1), (2, 100_000_000), (3, 1_000_000_000), (8, 1 << 20)] {
+            let stamps = || (0..4000).map(|index| 1_700_000_000_000_000_000 + index * period);
+            let shards = || (0..count).map(|index| Shard { index, count });
+            assert!(stamps().all(|stamp| shards().filter(|shard| shard.owns(stamp)).count() == 1));
+            for shard in shards() {
+                let share = stamps().filter(|&stamp| shard.owns(stamp)).count() as f64 * count as f64 / 4000.0;
+                assert!((0.85..1.15).contains(&share), "{share} of a fair share");
+            }
+        }
+    }
+}
