@@ -1,0 +1,32 @@
+<launch>
+  <arg name="topic" default="points" description="The lidar's PointCloud2 topic"/>
+  <arg name="base_frame" default="" description="The frame whose pose is published; empty for that of the clouds"/>
+  <arg name="odom_frame" default="odom" description="The frame that poses are given in"/>
+  <arg name="backend" default="auto" description="auto, cuda or cpu"/>
+  <arg name="use_sim_time" default="false" description="Follow /clock"/>
+  <arg name="config" default="$(find-pkg-share scantrack)/config/odometry.yaml"
+       description="A parameter file; what it sets wins over the arguments"/>
+  <arg name="input" default="" description="A bag or a folder of scans to replay"/>
+  <arg name="rviz" default="false" description="Start RViz"/>
+
+  <node pkg="scantrack" exec="odometry_node" output="screen">
+    <remap from="points" to="$(var topic)"/>
+    <param name="base_frame" value="$(var base_frame)" type="str"/>
+    <param name="odom_frame" value="$(var odom_frame)" type="str"/>
+    <param name="backend" value="$(var backend)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <param from="$(var config)"/>
+  </node>
+
+  <include file="$(find-pkg-share scantrack)/launch/replay.launch.xml">
+    <arg name="input" value="$(var input)"/>
+    <arg name="kind" value="points"/>
+    <arg name="lock_step" value="true"/>
+    <arg name="clock" value="$(var use_sim_time)"/>
+  </include>
+
+  <node pkg="rviz2" exec="rviz2" if="$(var rviz)"
+        args="-d $(find-pkg-share scantrack)/config/lidar.rviz -f $(var odom_frame)">
+    <remap from="points" to="$(var topic)"/>
+  </node>
+</launch>

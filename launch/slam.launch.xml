@@ -1,0 +1,38 @@
+<launch>
+  <arg name="topic" default="points" description="The lidar's PointCloud2 topic"/>
+  <arg name="base_frame" default="" description="The frame whose pose is published; empty for that of the clouds"/>
+  <arg name="odom_frame" default="odom" description="The frame that poses are given in"/>
+  <arg name="mode" default="mapping" description="mapping or localization"/>
+  <arg name="map_path" default="" description="The map folder to localise in, or to save to"/>
+  <arg name="external_odometry" default="false" description="Another node publishes odom_frame to base_frame"/>
+  <arg name="backend" default="auto" description="auto, cuda or cpu"/>
+  <arg name="use_sim_time" default="false" description="Follow /clock"/>
+  <arg name="config" default="$(find-pkg-share scantrack)/config/slam.yaml"
+       description="A parameter file; what it sets wins over the arguments"/>
+  <arg name="input" default="" description="A bag or a folder of scans to replay"/>
+  <arg name="rviz" default="false" description="Start RViz"/>
+
+  <node pkg="scantrack" exec="slam_node" output="screen">
+    <remap from="points" to="$(var topic)"/>
+    <param name="base_frame" value="$(var base_frame)" type="str"/>
+    <param name="odom_frame" value="$(var odom_frame)" type="str"/>
+    <param name="mode" value="$(var mode)"/>
+    <param name="map_path" value="$(var map_path)" type="str"/>
+    <param name="external_odometry" value="$(var external_odometry)"/>
+    <param name="backend" value="$(var backend)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <param from="$(var config)"/>
+  </node>
+
+  <include file="$(find-pkg-share scantrack)/launch/replay.launch.xml">
+    <arg name="input" value="$(var input)"/>
+    <arg name="kind" value="points"/>
+    <arg name="lock_step" value="true"/>
+    <arg name="clock" value="$(var use_sim_time)"/>
+  </include>
+
+  <node pkg="rviz2" exec="rviz2" if="$(var rviz)"
+        args="-d $(find-pkg-share scantrack)/config/lidar.rviz -f map">
+    <remap from="points" to="$(var topic)"/>
+  </node>
+</launch>
