@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from client import LATCHED
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from lidar_link import LidarLink, simulate
+from messages import frame_pairs, header, links, matrix, points_of, pose_message, positions, rigid, stamp_of, tf
+from nav_msgs.msg import OccupancyGrid
+from numpy.linalg import inv
+from numpy.testing import assert_allclose
+from offline import succeed
+from scantrack_msgs.srv import SaveMap
+from sensor_msgs.msg import PointCloud2
+from tf2_msgs.msg import TFMessage
+
+FREE, OCCUPIED = 0, 100
+
+
+@pytest.fixture(scope="module")
+def loop_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("loop")
+
+
+@pytest.fixture(scope="module")
+def loop(loop_folder):
+    """A walk through rooms that ends where it began: its scans and true poses."""
+    return simulate(loop_folder, "--scene", "rooms", "--length", 30, "--rate", 3)
+
+
+def pose_in_map(lidar, stamp, odom="odom", base="lidar"):
+    """As a TF listener finds it."""
+    lidar.ros.wait(lambda: stamp in links(lidar.tf, "map", odom) and stamp in links(lidar.tf, odom, base))
+    return links(lidar.tf, "map", odom)[stamp] @ links(lidar.tf, odom, base)[stamp]
+
+
+def cells_at(grid, places):
+    column, row = ((places[:, :2] - matrix(grid.info.origin)[:2, 3]) / grid.info.resolution).astype(int).T
+    return np.reshape(grid.data, (grid.info.height, grid.info.width))[row, column]
+
+
+def test_drive_a_loop_save_restart_and_localise(ros, loop, tmp_path):
+    scans, truth = loop
+    grids = ros.listen(OccupancyGrid, "map", LATCHED)
+    mapping = LidarLink(ros, node="slam_node", map_path=tmp_path / "map")
+    poses = np.array(mapping.play(scans))
+    assert ros.status("slam_node", lambda status: status["loops"] != "0")["lost"] == "false"
+    assert frame_pairs(mapping.tf) == {("map", "odom"), ("odom", "lidar")}
+    assert_allclose(inv(poses[:-1]) @ poses[1:], inv(truth[:-1]) @ truth[1:], atol=0.1, err_msg="odom must not jump")
+    last = scans[-1][0] + 1
+    mapping.send(last, scans[-1][1])
+    assert_allclose(pose_in_map(mapping, last), truth[-1], atol=0.15)
+    assert not np.allclose(links(mapping.tf, "map", "odom")[last], np.eye(4), atol=1e-6), (
+        "the loop corrects map -> odom"
+    )
+
+    ros.wait(lambda: grids and stamp_of(grids[-1]) >= scans[-5][0])
+    assert grids[-1].header.frame_id == "map"
+    assert (cells_at(grids[-1], truth[:, :3, 3]) == FREE).mean() > 0.95
+    walls = positions(scans[0][1])
+    walls = walls[(walls[:, 2] > 0) & (walls[:, 2] < 0.8)]
+    assert (cells_at(grids[-1], walls) == OCCUPIED).mean() > 0.5
+
+    saved = ros.call(SaveMap, "slam_node/save_map")
+    assert saved.success and str(tmp_path / "map") in saved.message
+    assert not ros.call(SaveMap, "slam_node/save_map", path=str(tmp_path / "map/map.json/inside")).success
+    ros.stop(mapping.process)
+
+    localising = LidarLink(ros, node="slam_node", mode="localization", map_path=tmp_path / "map")
+    middle = len(scans) // 2
+    localising.play(scans[middle : middle + 10])
+    assert_allclose(pose_in_map(localising, scans[middle + 9][0]), truth[middle + 9], atol=0.2)
+    late_grids, late_clouds = ros.listen(OccupancyGrid, "map", LATCHED), ros.listen(PointCloud2, "map_cloud", LATCHED)
+    ros.wait(lambda: late_grids and late_clouds)
+    assert OCCUPIED in late_grids[0].data and len(points_of(late_clouds[0])) > 1000
+    assert not ros.call(SaveMap, "slam_node/save_map").success
+
+
+def test_initialpose_is_taken_in_a_map_that_the_command_wrote(ros, loop, loop_folder, tmp_path):
+    scans, truth = loop
+    succeed("slam", loop_folder, "--out", tmp_path / "map", "--backend", "cpu")
+    lidar = LidarLink(ros, node="slam_node", mode="localization", map_path=tmp_path / "map")
+    initial = ros.publisher(PoseWithCovarianceStamped, "initialpose")
+    guess = PoseWithCovarianceStamped(header=header(0, "odom"))
+    guess.pose.pose = pose_message(truth[30] @ rigid((0.4, -0.3, -0.5), (0, 0, 10)))
+    initial.publish(guess)
+    ros.wait(lambda: "its frame is `odom`, not `map`" in lidar.process.log)
+    guess.header.frame_id = "map"
+    initial.publish(guess)
+    ros.wait(lambda: "looking for the robot near" in lidar.process.log)
+    lidar.play(scans[30:33])
+    assert_allclose(pose_in_map(lidar, scans[32][0]), truth[32], atol=0.2)
+
+
+def test_another_nodes_odometry_keeps_its_frame_and_the_map_takes_its_drift(ros, loop):
+    scans, truth = loop
+    lidar = LidarLink(ros, node="slam_node", external_odometry=True)
+    wheels = ros.publisher(TFMessage, "/tf", subscribers=2)
+    for index, (stamp, points) in enumerate(scans[:15]):
+        wheels.publish(tf(stamp, "odom", "lidar", rigid((5 + 0.1 * index, 2, 0), (0, 0, 3 * index)) @ truth[index]))
+        assert lidar.send(stamp, points).header.frame_id == "odom_lidar"
+    assert_allclose(pose_in_map(lidar, stamp), truth[14], atol=0.15)
+    assert frame_pairs(lidar.tf) == {("map", "odom"), ("odom", "lidar"), ("map", "odom_lidar")}
+
+
+def test_a_kill_during_a_save_leaves_the_previous_map_whole(ros, loop, tmp_path):
+    scans, truth = loop
+    folder = tmp_path / "map"
+    mapping = LidarLink(ros, node="slam_node", map_path=folder)
+    mapping.play(scans[:15])
+    assert ros.call(SaveMap, "slam_node/save_map").success
+    mapping.play(scans[15:30])
+
+    saver = ros.node.create_client(SaveMap, "slam_node/save_map")
+    ros.wait(saver.service_is_ready)
+    ros.pause(0.2)
+    # Saves follow each other until the node is frozen with a file half written.
+    for _ in range(20):
+        saver.call_async(SaveMap.Request())
+    mapping.process.freeze_when(lambda: any(folder.glob(".partial*")))
+    ros.kill(mapping.process)
+    assert any(folder.glob(".partial*"))
+
+    localising = LidarLink(ros, node="slam_node", mode="localization", map_path=folder)
+    localising.play(scans[5:12])
+    assert_allclose(pose_in_map(localising, scans[11][0]), truth[11], atol=0.2)

@@ -1,0 +1,75 @@
+import array
+
+import numpy as np
+from events import CENTIMETRE, EVENTS, events_in_metres
+from messages import cloud, points_of, positions, stamp_of, vector_of
+from numpy.testing import assert_allclose, assert_array_equal
+from offline import succeed
+from scantrack_msgs.msg import TrackArray
+from sensor_msgs.msg import PointCloud2
+from visualization_msgs.msg import Marker, MarkerArray
+
+# From the command's unit for PANDA to the message's.
+TO_SI = {"charge": 1, "pt": 1, "phi0": 1, "kappa": 1 / CENTIMETRE, "d0": CENTIMETRE, "z0": CENTIMETRE, "tan_lambda": 1}
+
+
+def start(ros, **parameters):
+    answers = ros.listen(TrackArray, "tracks")
+    ros.start("tracks_node", detector="panda", **parameters)
+    return ros.publisher(PointCloud2, "clusters"), answers
+
+
+def test_a_burst_of_events_gives_the_offline_tracks_in_order_and_in_si_units(ros, tmp_path):
+    succeed("tracks", EVENTS, "--detector", "panda", "--backend", "cpu", "--out", tmp_path)
+    tracks, clusters = (
+        np.genfromtxt(tmp_path / name, delimiter=",", names=True) for name in ("tracks.csv", "clusters.csv")
+    )
+    publisher, answers = start(ros)
+    sent = [cloud(1000 + index, event, "tpc") for index, event in enumerate(events_in_metres())]
+    for message in sent:
+        publisher.publish(message)
+    ros.wait(lambda: len(answers) == len(sent))
+
+    assert [answer.header for answer in answers] == [message.header for message in sent]
+    for event, answer in zip(np.unique(clusters["event"]), answers, strict=True):
+        expected, labels = tracks[tracks["event"] == event], clusters[clusters["event"] == event]["track"]
+        assert len(answer.tracks) == len(expected) > 0 and answer.problem == ""
+        for track, row in zip(answer.tracks, expected, strict=True):
+            actual = [getattr(track, name) for name in TO_SI]
+            assert_allclose(actual, [row[name] * scale for name, scale in TO_SI.items()], rtol=1e-3, atol=1e-4)
+            assert sorted(track.clusters) == list(np.flatnonzero(labels == row["track"]))
+            assert track.ndf == row["ndf"]
+
+
+def test_markers_and_labels_show_the_tracks(ros):
+    markers, labelled = ros.listen(MarkerArray, "track_markers"), ros.listen(PointCloud2, "labelled_clusters")
+    publisher, answers = start(ros)
+    event = events_in_metres()[0]
+    answer = ros.ask(publisher, cloud(5, event, "tpc"), answers)
+    ros.wait(lambda: markers and labelled)
+
+    clear, *lines = markers[0].markers
+    labels = points_of(labelled[0])
+    assert clear.action == Marker.DELETEALL and labelled[0].header == answer.header
+    assert_array_equal(positions(labels), positions(event))
+    for index, (track, line) in enumerate(zip(answer.tracks, lines, strict=True)):
+        assert sorted(track.clusters) == list(np.flatnonzero(labels["track"] == index))
+        assert_allclose(vector_of(line.points[0]), positions(event)[track.clusters[0]], atol=0.005)
+
+
+def test_empty_and_malformed_events_are_answered_too(ros):
+    publisher, answers = start(ros, field=0.0)
+    event = events_in_metres()[0]
+    truncated = cloud(3, event)
+    truncated.data = array.array("B", bytes(10))
+    messages = [PointCloud2(), cloud(1, event[:0]), cloud(2, np.full(50, np.nan, event.dtype)), truncated]
+    for message in messages:
+        answer = ros.ask(publisher, message, answers)
+        assert (stamp_of(answer), answer.tracks) == (stamp_of(message), [])
+        assert ("the data holds 10" in answer.problem) if message is truncated else answer.problem == ""
+
+    straight = np.zeros(50, event.dtype)
+    straight["x"], straight["z"] = np.linspace(0.16, 0.41, 50), np.linspace(0.08, 0.205, 50)
+    (track,) = ros.ask(publisher, cloud(4, straight), answers).tracks
+    assert track.charge == 0 and np.isnan(track.pt)
+    assert_allclose([track.phi0, track.kappa, track.d0, track.z0, track.tan_lambda], [0, 0, 0, 0, 0.5], atol=1e-3)
