@@ -45,9 +45,9 @@ pub(super) struct Args {
     /// The standard deviation of a range [default: 0.02]
     #[arg(long, value_name = "METRES")]
     range_noise: Option<f32>,
-    /// A calibration error of the beams, which makes odometry drift [default: 0]
-    #[arg(long, value_name = "DEGREES", allow_negative_numbers = true)]
-    elevation_error: Option<f32>,
+    /// Ranges too long to the left and too short to the right, which makes odometry veer [default: 0]
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    range_bias: Option<f32>,
     /// Hold the sensor still during each sweep, and write no per-point time
     #[arg(long)]
     no_skew: bool,
@@ -66,7 +66,7 @@ impl Args {
             beams: self.beams.unwrap_or(usual.beams),
             columns: self.columns.unwrap_or(usual.columns),
             range_noise: self.range_noise.unwrap_or(usual.range_noise),
-            elevation_error: self.elevation_error.unwrap_or(usual.elevation_error),
+            range_bias: self.range_bias.unwrap_or(usual.range_bias),
             skew: !self.no_skew,
             ..usual
         }

@@ -51,7 +51,7 @@ impl Atlas {
         })
     }
 
-    /// Gives the new status if this scan ended a submap.
+    /// A scan with points is a keyframe. Gives the new status if it ended a submap.
     pub fn add(&mut self, observation: &Observation) -> Result<Option<MapperStatus>> {
         let (scan, pose) = (self.stamps.len(), &observation.odom_from_sensor);
         self.stamps.push(observation.stamp);
@@ -59,7 +59,7 @@ impl Atlas {
         if observation.lost {
             self.lost_at.get_or_insert(scan);
         }
-        if observation.lost || observation.points.is_empty() {
+        if observation.points.is_empty() {
             return Ok(None);
         }
         let (lost_at, scale) = (self.lost_at.take(), self.update_scale(observation));

@@ -2,17 +2,15 @@
 
 use super::place::Guess;
 use super::submap::{Submap, SubmapBuilder, scale_of};
-use super::verify::{Verifier, is_conclusive};
+use super::verify::{SUPPORTED_OVERLAP, Verifier, is_conclusive};
 use super::{Map, Observation, Pose, SlamConfig, lowest, separation};
 use crate::registration::Registration;
 use crate::{Backend, Error, Result};
 use nalgebra::Isometry3;
 use rayon::prelude::*;
 
-/// Keyframes in a row that may fail to fit before the lock is given up.
+/// Scans in a row that may fail to fit before the lock is given up.
 const PATIENCE: usize = 3;
-/// The share of `min_overlap` that keeps a lock.
-const HOLDING_OVERLAP: f64 = 0.7;
 /// A fit that keeps this share of the last one's score needs no wider search.
 const STEADY_SCORE: f64 = 0.85;
 /// How many submaps are searched around a pose that is roughly known.
@@ -20,12 +18,14 @@ const NEIGHBOURS: usize = 3;
 /// How wrong a rough pose may be: in scales, and in radians.
 const ROUGHNESS: (f64, f64) = (1.0, 1.0);
 /// A search of the whole map compares each scan with the most alike submaps, and with as many others in turn.
-const SHORTLIST: usize = 24;
+const SHORTLIST: usize = 16;
 /// How many distinct places it then verifies, and the correlation that they need.
 const CONTENDERS: usize = 3;
 const MIN_SCORE: f64 = 0.35;
-/// A second place that reaches this share of the best one's fit makes the scan ambiguous.
-const RIVAL_SCORE: f64 = 0.9;
+/// A scan is ambiguous unless the best place leaves out less than this share of what another leaves out.
+const DISTINCTNESS: f64 = 0.6;
+/// Added to both, since even the right place leaves out what has moved or was hidden.
+const USUAL_MISFIT: f64 = 0.1;
 /// Poses within this share of the scale, and this many radians, are the same place.
 const SAME_PLACE: (f64, f64) = (0.2, 0.2);
 
@@ -34,21 +34,12 @@ pub struct Localizer {
     map: Map,
     config: SlamConfig,
     verifier: Verifier,
-    /// The latest keyframe, which stands in for the scans after it.
-    query: Option<Query>,
     /// The best guess at map_from_odom, locked or not.
     belief: Option<Pose>,
     lock: Option<Lock>,
     hint: Option<Pose>,
     /// How many searches of the whole map there have been.
     searches: usize,
-}
-
-struct Query {
-    submap: Submap,
-    odom_from_query: Pose,
-    /// Searches of the whole map that are still needed to try every submap.
-    searches_left: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +62,7 @@ impl Localizer {
             return Err(Error::Input("the map holds no points; make it again from scans that do".into()));
         }
         let verifier = Verifier::new(backend)?;
-        Ok(Self { map, config, verifier, query: None, belief: None, lock: None, hint: None, searches: 0 })
+        Ok(Self { map, config, verifier, belief: None, lock: None, hint: None, searches: 0 })
     }
 
     /// The map.
@@ -86,35 +77,26 @@ impl Localizer {
 
     /// Takes the next scan, and gives map_from_odom if the sensor is found.
     pub fn add(&mut self, observation: Observation) -> Result<Option<Isometry3<f64>>> {
-        let hinted = self.hint.take().map(|hint| hint * observation.odom_from_sensor.inverse());
-        self.belief = hinted.or(self.belief);
-        let fresh = !observation.points.is_empty();
-        let Some(mut query) = fresh.then(|| self.query_from(&observation)).or(self.query.take()) else {
-            return Ok(None);
-        };
-        let mut fix = None;
-        if let Some(belief) = self.belief.filter(|_| fresh || hinted.is_some()) {
-            fix = self.search_near(&query.submap, belief * query.odom_from_query)?;
-            self.lock = self.lock.map(|lock| Lock { misses: lock.misses + 1, ..lock });
-            self.lock.take_if(|lock| lock.misses > PATIENCE);
+        let odom_from_sensor = &observation.odom_from_sensor;
+        self.belief = self.hint.take().map(|hint| hint * odom_from_sensor.inverse()).or(self.belief);
+        if !observation.points.is_empty() {
+            let mut builder = SubmapBuilder::new(scale_of(&observation.points), odom_from_sensor);
+            builder.add(odom_from_sensor, &observation.points);
+            let (query, odom_from_query) = builder.build();
+            if let Some(Fix { map_from_query, fit }) = self.search(&query, &odom_from_query)? {
+                self.belief = Some(map_from_query * odom_from_query.inverse());
+                self.lock = Some(Lock { score: fit.score, misses: 0 });
+            } else {
+                self.lock = self.lock.map(|lock| Lock { misses: lock.misses + 1, ..lock });
+                self.lock.take_if(|lock| lock.misses > PATIENCE);
+            }
         }
-        if fix.is_none() && self.lock.is_none_or(|lock| lock.misses > 0) && query.searches_left > 0 {
-            query.searches_left -= 1;
-            fix = self.search_everywhere(&query.submap)?;
-        }
-        if let Some(Fix { map_from_query, fit }) = fix {
-            self.belief = Some(map_from_query * query.odom_from_query.inverse());
-            self.lock = Some(Lock { score: fit.score, misses: 0 });
-        }
-        self.query = Some(query);
         Ok(self.lock.and(self.belief))
     }
 
-    fn query_from(&self, keyframe: &Observation) -> Query {
-        let mut builder = SubmapBuilder::new(scale_of(&keyframe.points), &keyframe.odom_from_sensor);
-        builder.add(&keyframe.odom_from_sensor, &keyframe.points);
-        let (submap, odom_from_query) = builder.build();
-        Query { submap, odom_from_query, searches_left: self.map.submaps.len().div_ceil(SHORTLIST) }
+    fn search(&mut self, query: &Submap, odom_from_query: &Pose) -> Result<Option<Fix>> {
+        let near = self.belief.map(|belief| self.search_near(query, belief * odom_from_query)).transpose()?;
+        near.flatten().map_or_else(|| self.search_everywhere(query), |fix| Ok(Some(fix)))
     }
 
     /// Registers from the expected pose and, if that fits worse than usual, from the best guesses around it.
@@ -133,7 +115,7 @@ impl Localizer {
                 best = best.into_iter().chain(fix).max_by(|a, b| a.fit.score.total_cmp(&b.fit.score));
             }
         }
-        let needed = self.config.min_overlap * if self.lock.is_some() { HOLDING_OVERLAP } else { 1.0 };
+        let needed = self.config.min_overlap * if self.lock.is_some() { SUPPORTED_OVERLAP } else { 1.0 };
         Ok(best.filter(|fix| fix.fit.overlap >= needed))
     }
 
@@ -163,10 +145,12 @@ impl Localizer {
             contenders.retain(|(_, other)| !same_place(&other.target_from_source, &start));
             fixes.extend(self.fit(index, query, &[start])?);
         }
-        let mut ranked = lowest(fixes.into_iter(), CONTENDERS, |fix| -fix.fit.score).into_iter();
+        let misfit = |fix: &Fix| 1.0 - fix.fit.overlap + USUAL_MISFIT;
+        let mut ranked = lowest(fixes.into_iter(), CONTENDERS, misfit).into_iter();
         Ok(ranked.next().filter(|best| {
             let rivals = |other: Fix| {
-                other.fit.score > RIVAL_SCORE * best.fit.score
+                other.fit.overlap >= SUPPORTED_OVERLAP * self.config.min_overlap
+                    && misfit(best) > DISTINCTNESS * misfit(&other)
                     && !same_place(&other.map_from_query, &best.map_from_query)
             };
             is_conclusive(&best.fit, self.config.min_overlap) && !ranked.any(rivals)

@@ -6,7 +6,7 @@
 use super::graph::{Edge, PoseGraph};
 use super::place::Guess;
 use super::submap::Submap;
-use super::verify::{Verifier, is_conclusive};
+use super::verify::{SUPPORTED_OVERLAP, Verifier, is_conclusive};
 use super::{PlacedSubmap, Pose, SlamConfig, lowest, separation};
 use crate::{Backend, Result};
 use rayon::prelude::*;
@@ -26,6 +26,8 @@ const RIVAL_SCORE: f64 = 0.85;
 const AGREEMENT: (f64, f64) = (0.2, 0.1);
 /// Radians of heading lost over one scale of path, for each unit of drift in position.
 const HEADING_DRIFT: f64 = 0.25;
+/// Drift in height, for each unit of drift in position. The ground holds height well, and storeys look alike.
+const HEIGHT_DRIFT: f64 = 0.2;
 /// The share of `max_drift` that is no surprise.
 const USUAL_DRIFT: f64 = 0.2;
 /// How many submaps must show a loop of usual drift, and one of more.
@@ -111,11 +113,13 @@ impl LoopCloser {
         let Edge { from, to, measured, .. } = candidate.edge;
         // The new submap is the target, so that one tree serves all its candidates.
         let mut starts = vec![measured.inverse()];
+        let mut min_overlap = self.config.min_overlap;
         if candidate.drift == 0.0 {
+            min_overlap *= SUPPORTED_OVERLAP;
             starts.push(search.poses[to].inv_mul(&search.poses[from]));
         }
         let fit = self.verifier.fit(search.submap(to), search.submap(from), &starts)?;
-        let verified = fit.filter(|fit| is_conclusive(fit, self.config.min_overlap)).map(|fit| {
+        let verified = fit.filter(|fit| is_conclusive(fit, min_overlap)).map(|fit| {
             search
                 .sighting(from, Guess { target_from_source: fit.target_from_source.inverse(), score: candidate.score })
         });
@@ -162,8 +166,12 @@ impl<'a> Search<'a> {
     }
 
     fn sighting(&self, old: usize, guess: Guess) -> Sighting {
-        let (shift, turn) = separation(&(self.poses[old] * guess.target_from_source), &self.poses[self.last]);
-        let excess = (shift - AGREEMENT.0 * self.scale).max((turn - AGREEMENT.1) * self.scale / HEADING_DRIFT);
+        let (seen, believed) = (self.poses[old] * guess.target_from_source, self.poses[self.last]);
+        let ((shift, turn), leeway) = (separation(&seen, &believed), AGREEMENT.0 * self.scale);
+        let climb = (seen.translation.z - believed.translation.z).abs();
+        let excess = (shift - leeway)
+            .max((climb - leeway) / HEIGHT_DRIFT)
+            .max((turn - AGREEMENT.1) * self.scale / HEADING_DRIFT);
         let edge = Edge::closing(old, self.last, guess.target_from_source, self.scale);
         Sighting { edge, score: guess.score, drift: excess.max(0.0) / self.exposures[old] }
     }

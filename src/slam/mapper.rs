@@ -60,7 +60,10 @@ impl Mapper {
     }
 
     /// Queues the next scan. An error is that of an earlier scan, and ends mapping.
-    pub fn add(&mut self, observation: Observation) -> Result<()> {
+    pub fn add(&mut self, mut observation: Observation) -> Result<()> {
+        if observation.lost || !observation.keyframe {
+            observation.points = Vec::new();
+        }
         self.requests.send(Request::Add(observation)).or_else(|_| self.stop().map(drop))
     }
 

@@ -6,12 +6,13 @@ use crate::cloud::{Point, is_return};
 use crate::odometry::{Estimate, Odometry};
 use crate::registration::check_pose;
 
-/// One scan's odometry pose and, on a keyframe, its points.
+/// One scan's odometry pose and points.
 #[derive(Clone, Debug)]
 pub struct Observation {
     pub(super) stamp: i64,
     pub(super) odom_from_sensor: Pose,
     pub(super) points: Vec<Point>,
+    pub(super) keyframe: bool,
     /// The pose is a guess, so the points must stay out of a map.
     pub(super) lost: bool,
 }
@@ -19,8 +20,8 @@ pub struct Observation {
 impl Observation {
     /// The scan that `odometry` has just processed.
     pub fn of(odometry: &mut Odometry, estimate: &Estimate) -> Result<Self> {
-        let points = if estimate.keyframe || estimate.lost { odometry.keyframe_points()? } else { Vec::new() };
-        Ok(Self { stamp: estimate.stamp, odom_from_sensor: estimate.odom_from_sensor, points, lost: estimate.lost })
+        let Estimate { stamp, odom_from_sensor, keyframe, lost, .. } = *estimate;
+        Ok(Self { stamp, odom_from_sensor, points: odometry.keyframe_points()?, keyframe, lost })
     }
 
     /// A scan from odometry of your own, whose frame has z roughly vertical.
@@ -29,6 +30,6 @@ impl Observation {
     pub fn new(stamp: i64, odom_from_sensor: nalgebra::Isometry3<f64>, mut points: Vec<Point>) -> Result<Self> {
         check_pose(&odom_from_sensor, "the odometry pose")?;
         points.retain(is_return);
-        Ok(Self { stamp, odom_from_sensor, points, lost: false })
+        Ok(Self { stamp, odom_from_sensor, points, keyframe: true, lost: false })
     }
 }

@@ -15,6 +15,8 @@ const HOLD: f32 = 1e-3;
 const MIN_POINTS: usize = 100;
 /// Below this, the scene lets a fit slide, as in a bare corridor.
 const MIN_CONDITIONING: f64 = 0.03;
+/// The share of `min_overlap` that suffices where odometry leads to the same place.
+pub(super) const SUPPORTED_OVERLAP: f64 = 0.8;
 
 /// A matcher that keeps its target between calls.
 pub(super) struct Verifier {
@@ -24,7 +26,7 @@ pub(super) struct Verifier {
 
 impl Verifier {
     pub fn new(backend: Backend) -> Result<Self> {
-        Ok(Self { matcher: Matcher::new(backend)?, target: None })
+        Ok(Self { matcher: tracing::info_span!("place recognition").in_scope(|| Matcher::new(backend))?, target: None })
     }
 
     /// The best fit of `source` on `target` from any of the starts.

@@ -87,8 +87,8 @@ pub struct LidarConfig {
     pub max_range: f32,
     /// The standard deviation of a range, in metres.
     pub range_noise: f32,
-    /// A calibration error: points are reported this many degrees above their rays. It makes odometry drift.
-    pub elevation_error: f32,
+    /// A calibration error that makes odometry veer: ranges are this share too long to the left, too short to the right.
+    pub range_bias: f32,
     /// Whether the sensor moves on during a sweep, which starts at the stamp. If so, points carry their time.
     pub skew: bool,
 }
@@ -113,7 +113,7 @@ impl LidarConfig {
             columns: 512,
             max_range,
             range_noise: 0.02,
-            elevation_error: 0.0,
+            range_bias: 0.0,
             skew: true,
         }
     }
@@ -126,7 +126,7 @@ impl LidarConfig {
         require((1..=8192).contains(&self.columns), "columns", self.columns, "from 1 to 8192")?;
         require((1.0..=1000.0).contains(&self.max_range), "max_range", self.max_range, "from 1 to 1000")?;
         require((0.0..=1.0).contains(&self.range_noise), "range_noise", self.range_noise, "from 0 to 1")?;
-        require(self.elevation_error.abs() <= 5.0, "elevation_error", self.elevation_error, "from -5 to 5")
+        require(self.range_bias.abs() <= 0.1, "range_bias", self.range_bias, "from -0.1 to 0.1")
     }
 }
 
@@ -168,12 +168,13 @@ impl LidarSimulator {
             let turned = column as f64 / config.columns as f64;
             let world_from_sensor = self.pose_at(start + turned * sweep).cast::<f32>();
             let (sin, cos) = ((TAU * turned) as f32).sin_cos();
-            let direction = |(up, out): (f32, f32)| Vector3::new(out * cos, out * sin, up);
-            for &(actual, reported) in &beams {
-                let ray = world_from_sensor.rotation * direction(actual);
+            for &(up, out) in &beams {
+                let direction = Vector3::new(out * cos, out * sin, up);
+                let ray = world_from_sensor.rotation * direction;
                 if let Some(range) = surroundings.cast(world_from_sensor.translation.vector, ray, config.max_range) {
-                    let measured = range + config.range_noise * noise.sample::<f32, _>(StandardNormal);
-                    points.push((direction(reported) * measured).into());
+                    let error =
+                        range * config.range_bias * sin + config.range_noise * noise.sample::<f32, _>(StandardNormal);
+                    points.push((direction * (range + error)).into());
                     times.push((turned * sweep) as f32);
                 }
             }
@@ -185,15 +186,11 @@ impl LidarSimulator {
         Scan { stamp: (start * 1e9).round() as i64, cloud }
     }
 
-    /// The sine and cosine of each beam's actual and reported elevation.
-    fn beams(&self) -> Vec<((f32, f32), (f32, f32))> {
+    /// The sine and cosine of each beam's elevation.
+    fn beams(&self) -> Vec<(f32, f32)> {
         let (lowest, highest) = self.world.elevations;
         let spacing = (highest - lowest) / (self.config.beams - 1) as f32;
-        let sin_cos = |degrees: f32| degrees.to_radians().sin_cos();
-        (0..self.config.beams)
-            .map(|beam| lowest + spacing * beam as f32)
-            .map(|elevation| (sin_cos(elevation), sin_cos(elevation + self.config.elevation_error)))
-            .collect()
+        (0..self.config.beams).map(|beam| (lowest + spacing * beam as f32).to_radians().sin_cos()).collect()
     }
 
     fn pose_at(&self, seconds: f64) -> Isometry3<f64> {
