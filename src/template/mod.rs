@@ -10,9 +10,26 @@
 //! assert_eq!((scores.best, scores.costs), (1, vec![80.0, 0.0]));
 //! # Ok::<(), scantrack::Error>(())
 //! ```
+//!
+//! ```
+//! use scantrack::template::{TraceConfig, Tracer};
+//! use scantrack::{Backend, sim::tubes::TubeScene};
+//!
+//! let (volume, truth) = TubeScene::default().render()?;
+//! let trace = Tracer::new(TraceConfig::default(), Backend::Auto)?.trace(&volume, truth.nodes()[0].position)?;
+//! assert!(trace.tree.agreement(&truth, [1.0; 3], 2.0).recall > 0.95);
+//! # Ok::<(), scantrack::Error>(())
+//! ```
 
 mod cost;
 mod image;
+mod trace;
+mod tree;
+mod volume;
 
 pub use self::image::GreyImage;
 pub use cost::{Scores, TemplateCost};
+pub use trace::{Trace, TraceConfig, Tracer};
+pub(crate) use tree::squared_distance;
+pub use tree::{Agreement, Node, Tree};
+pub use volume::Volume;

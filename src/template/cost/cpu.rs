@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 /// Less than this is done sooner than another thread wakes.
 const BYTES_PER_TASK: usize = 1 << 18;
-/// Bytes that one vector instruction compares.
-const LANES: usize = 16;
+/// Differences are summed in 32 bits, which vectorises, this many at a time.
+const BYTES_PER_SUM: usize = 1 << 16;
 
 pub(super) struct CpuScorer {
     pattern: Vec<u8>,
@@ -36,7 +36,7 @@ impl Scorer for CpuScorer {
 }
 
 fn absolute_difference(patch: &[u8], pattern: &[u8]) -> u64 {
-    let sum = |a: &[u8], b: &[u8]| a.iter().zip(b).map(|(&a, &b)| u32::from(a.abs_diff(b))).sum::<u32>();
-    let ((patch, patch_rest), (pattern, pattern_rest)) = (patch.as_chunks::<LANES>(), pattern.as_chunks::<LANES>());
-    patch.iter().zip(pattern).map(|(a, b)| u64::from(sum(a, b))).sum::<u64>() + u64::from(sum(patch_rest, pattern_rest))
+    let difference = |(&a, &b): (&u8, &u8)| (i32::from(a) - i32::from(b)).unsigned_abs();
+    let parts = patch.chunks(BYTES_PER_SUM).zip(pattern.chunks(BYTES_PER_SUM));
+    parts.map(|(patch, pattern)| u64::from(patch.iter().zip(pattern).map(difference).sum::<u32>())).sum()
 }

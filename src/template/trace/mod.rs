@@ -1,0 +1,134 @@
+//! Following a tube and its branches from a seed.
+//!
+//! The back ends only sample and score candidates, in integers. Every decision is taken here, so they trace alike.
+
+mod branches;
+mod candidate;
+mod cpu;
+mod cuda;
+mod field;
+mod growth;
+mod pose;
+mod search;
+mod seed;
+mod selection;
+mod skeleton;
+
+use super::{Tree, Volume};
+use crate::error::require;
+use crate::{Backend, Error, Result};
+use candidate::Device;
+use field::Field;
+use growth::Growth;
+use pose::Vector;
+use search::Search;
+use selection::Selection;
+use serde::{Deserialize, Serialize};
+
+/// What to trace, and when to stop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TraceConfig {
+    /// Whether tubes are brighter than the background.
+    pub bright: bool,
+    /// The size of a voxel along x, y and z, in any unit.
+    pub spacing: [f32; 3],
+    /// The thickest tube, in voxels.
+    pub max_radius: f32,
+    /// The template cost for each pixel, from 0 to 1, above which a tracer stops. An even patch costs about 0.5.
+    pub max_cost: f32,
+    /// The faintest tube to follow, as a share of the contrast at the seed.
+    pub min_contrast: f32,
+    /// The most steps that all tracers together may try.
+    pub max_steps: usize,
+}
+
+impl Default for TraceConfig {
+    fn default() -> Self {
+        Self {
+            bright: false,
+            spacing: [1.0; 3],
+            max_radius: 16.0,
+            max_cost: 0.32,
+            min_contrast: 0.1,
+            max_steps: 200_000,
+        }
+    }
+}
+
+impl TraceConfig {
+    fn validate(&self) -> Result<()> {
+        let in_proportion = |&step: &f32| step > 0.0 && (1e-3..=1e3).contains(&(step / self.spacing[0]));
+        let expected = "three positive numbers, within a factor of 1000 of the first";
+        require(self.spacing.iter().all(in_proportion), "spacing", self.spacing, expected)?;
+        require((2.0..=64.0).contains(&self.max_radius), "max_radius", self.max_radius, "from 2 to 64")?;
+        require((0.05..=0.5).contains(&self.max_cost), "max_cost", self.max_cost, "from 0.05 to 0.5")?;
+        require((0.001..=1.0).contains(&self.min_contrast), "min_contrast", self.min_contrast, "from 0.001 to 1")?;
+        require(self.max_steps >= 100, "max_steps", self.max_steps, "at least 100")
+    }
+}
+
+/// What a tracer found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The centreline. Its root is the middle of the tube at the seed.
+    pub tree: Tree,
+    /// False if [`TraceConfig::max_steps`] ended the search, so that branches may be missing.
+    pub complete: bool,
+}
+
+/// Traces tubes in volumes.
+pub struct Tracer {
+    config: TraceConfig,
+    requested: Backend,
+    device: Box<dyn Device>,
+}
+
+impl Tracer {
+    /// Checks the settings, and starts the back end.
+    pub fn new(config: TraceConfig, backend: Backend) -> Result<Self> {
+        config.validate()?;
+        let device = backend.select::<Box<dyn Device>>(
+            |gpu| Ok(Box::new(cuda::CudaDevice::new(gpu)?)),
+            || Ok(Box::new(cpu::CpuDevice)),
+        )?;
+        Ok(Self { config, requested: backend, device })
+    }
+
+    /// Where it runs now.
+    pub fn backend(&self) -> Backend {
+        self.device.backend()
+    }
+
+    /// Follows the tube through the voxel nearest to `seed`, in both directions, and all that branches from it.
+    pub fn trace(&mut self, volume: &Volume, seed: [f32; 3]) -> Result<Trace> {
+        if !volume.contains(seed) {
+            let ([x, y, z], [last_x, last_y, last_z]) = (seed, volume.size().map(|side| side - 1));
+            return Err(Error::Input(format!(
+                "the seed {x},{y},{z} is outside the volume, whose voxels run from 0,0,0 to {last_x},{last_y},{last_z}"
+            )));
+        }
+        let seed = Vector::from(volume.clamp(seed.map(f32::round)));
+        match self.trace_on_device(volume, seed) {
+            Err(error) if self.requested.falls_back_after(&error) => {
+                self.device = Box::new(cpu::CpuDevice);
+                self.trace_on_device(volume, seed)
+            }
+            result => result,
+        }
+    }
+
+    fn trace_on_device(&mut self, volume: &Volume, seed: Vector) -> Result<Trace> {
+        let config = &self.config;
+        let field = Field::new(volume, config.bright);
+        let mut search = Search::new(field, self.device.load(volume)?, config.max_radius);
+        let start = seed::fit(&mut search, field, seed, config)?;
+        let mut growth = Growth::new(field, start, config);
+        let complete = growth.run(&mut search)?;
+        let spacing = Vector::from(config.spacing) / config.spacing[0];
+        let tree = Selection { skeleton: growth.skeleton(), field, spacing, max_cost: config.max_cost }.tree();
+        seed::check_length(&tree, seed)?;
+        Ok(Trace { tree, complete })
+    }
+}

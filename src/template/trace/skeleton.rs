@@ -1,0 +1,78 @@
+//! The joints that the tracers have left so far, indexed by place.
+
+use super::pose::Vector;
+use super::search::Fit;
+use rustc_hash::FxHashMap;
+
+/// The side, in voxels, of the cells by which joints are looked up.
+const CELL: f32 = 8.0;
+/// Joints can be linked within twice their radius and this many voxels.
+const LINK_VOXELS: f32 = 3.3;
+
+#[derive(Default)]
+pub(super) struct Skeleton {
+    pub fits: Vec<Fit>,
+    /// For each joint, those that a tracer came from or went on to.
+    walked: Vec<Vec<usize>>,
+    /// Each joint is listed in every cell within its [`surroundings`].
+    cells: FxHashMap<[i32; 3], Vec<Entry>>,
+}
+
+/// Enough of a joint to pass over it without looking it up.
+#[derive(Clone, Copy)]
+struct Entry {
+    joint: usize,
+    centre: Vector,
+    larger_radius: f32,
+}
+
+fn cell_of(point: Vector) -> [i32; 3] {
+    point.map(|value| (value / CELL).floor() as i32).into()
+}
+
+/// How far a joint reaches for others, in voxels.
+fn surroundings(larger_radius: f32) -> f32 {
+    LINK_VOXELS + 2.0 * larger_radius
+}
+
+impl Skeleton {
+    pub fn add(&mut self, fit: Fit, came_from: Option<usize>) -> usize {
+        let joint = self.fits.len();
+        let entry = Entry { joint, centre: fit.pose.centre, larger_radius: fit.pose.larger_radius() };
+        let extent = Vector::repeat(surroundings(entry.larger_radius));
+        let (low, high) = (cell_of(fit.pose.centre - extent), cell_of(fit.pose.centre + extent));
+        for x in low[0]..=high[0] {
+            for y in low[1]..=high[1] {
+                for z in low[2]..=high[2] {
+                    self.cells.entry([x, y, z]).or_default().push(entry);
+                }
+            }
+        }
+        if let Some(previous) = came_from {
+            self.walked[previous].push(joint);
+        }
+        self.walked.push(came_from.into_iter().collect());
+        self.fits.push(fit);
+        joint
+    }
+
+    /// The joints that have `point` within `radii` times their own size, which is at most twice.
+    pub fn covering(&self, point: Vector, radii: f32) -> impl Iterator<Item = usize> {
+        let near = self.within(point, move |larger_radius| radii * larger_radius);
+        near.filter(move |&joint| self.fits[joint].pose.reach(point) < radii)
+    }
+
+    /// The joints that `joint` could be linked to. Some come twice.
+    pub fn neighbours(&self, joint: usize) -> impl Iterator<Item = usize> {
+        let (centre, own) = (self.fits[joint].pose.centre, self.fits[joint].pose.larger_radius());
+        self.within(centre, move |other| surroundings(own.min(other))).chain(self.walked[joint].iter().copied())
+    }
+
+    /// The joints nearer to `point` than the `distance` that their larger radius gives.
+    fn within(&self, point: Vector, distance: impl Fn(f32) -> f32) -> impl Iterator<Item = usize> {
+        let listed = self.cells.get(&cell_of(point)).into_iter().flatten();
+        let near =
+            listed.filter(move |entry| (entry.centre - point).norm_squared() < distance(entry.larger_radius).powi(2));
+        near.map(|entry| entry.joint)
+    }
+}
