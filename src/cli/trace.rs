@@ -1,8 +1,119 @@
-//! `scantrack trace`.
+//! `scantrack trace`: the centreline of a tube and its branches.
+
+use super::options::ComputeOptions;
+use crate::Backend;
+use crate::io::atomic::{self, PendingFile};
+use crate::io::config;
+use crate::io::images::{read_swc, read_volume, write_swc};
+use crate::plot::trace::Overview;
+use crate::template::{Agreement, TraceConfig, Tracer};
+use crate::timing::ComputeMs;
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Instant;
+
+/// A trace agrees with its reference where they are within this many pixels.
+const TOLERANCE: f32 = 4.0;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// A multi-page TIFF, a folder of slices, or a single image; 8 or 16 bit
+    volume: PathBuf,
+    /// A voxel on the tube, counted from 0; X,Y will do for a single image
+    #[arg(long, value_name = "X,Y,Z", value_parser = parse_seed, allow_hyphen_values = true)]
+    seed: [f32; 3],
+    /// The folder for trace.swc, summary.json and overview.png
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The size of a voxel, in any unit [default: 1,1,1]
+    #[arg(long, value_name = "SX,SY,SZ", value_parser = parse_triple, allow_hyphen_values = true)]
+    spacing: Option<[f32; 3]>,
+    /// The tube is brighter than the background, as in fluorescence images
+    #[arg(long)]
+    bright: bool,
+    /// A tracing in voxel indices to compare with: prints precision and recall
+    #[arg(long, value_name = "SWC")]
+    reference: Option<PathBuf>,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
 
-pub(super) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+#[derive(Default, Serialize, Deserialize)]
+struct Settings {
+    backend: Backend,
+    threads: usize,
+    #[serde(flatten)]
+    trace: TraceConfig,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    backend: Backend,
+    compute_ms: ComputeMs,
+    throughput_ms: f64,
+    nodes: usize,
+    tips: usize,
+    /// In pixels.
+    length: f64,
+    complete: bool,
+    #[serde(flatten)]
+    agreement: Option<Agreement>,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<()> {
+    let Settings { backend, threads, trace: mut config } = config::load(args.compute.config.as_deref())?;
+    config.bright |= args.bright;
+    config.spacing = args.spacing.unwrap_or(config.spacing);
+    let TraceConfig { bright, spacing, max_steps, .. } = config;
+    let mut tracer = Tracer::new(config, args.compute.start(backend, threads)?)?;
+    let reference = args.reference.as_deref().map(read_swc).transpose()?;
+    let volume = read_volume(&args.volume)?;
+
+    let started = Instant::now();
+    let trace = tracer.trace(&volume, args.seed).with_context(|| args.volume.display().to_string())?;
+    let compute_ms = ComputeMs::of(&[started.elapsed()]);
+    if !trace.complete {
+        tracing::warn!("stopped after {max_steps} steps: raise `max_steps`, or `min_contrast` if it left the tube");
+    }
+
+    let tree = &trace.tree;
+    let summary = Summary {
+        backend: tracer.backend(),
+        compute_ms,
+        throughput_ms: compute_ms.mean,
+        nodes: tree.nodes().len(),
+        tips: tree.tips(),
+        length: tree.length(spacing),
+        complete: trace.complete,
+        agreement: reference.as_ref().map(|reference| tree.agreement(reference, spacing, TOLERANCE)),
+    };
+    let json = serde_json::to_string_pretty(&summary)?;
+    let picture = args.out.join("overview.png");
+    atomic::commit([
+        PendingFile::with(&args.out.join("trace.swc"), |file| write_swc(file, tree))?,
+        Overview { volume: &volume, bright, spacing, trace: tree, reference: reference.as_ref() }.render(&picture)?,
+        PendingFile::with(&args.out.join("summary.json"), |file| writeln!(file, "{json}"))?,
+    ])?;
+
+    let mut out = std::io::stdout();
+    if args.compute.json {
+        return Ok(writeln!(out, "{json}")?);
+    }
+    let Summary { backend, nodes, tips, length, .. } = summary;
+    writeln!(out, "traced {length:.0} pixels ({nodes} nodes, {tips} tips) in {:.0} ms on {backend}", compute_ms.mean)?;
+    if let Some(Agreement { precision, recall }) = summary.agreement {
+        writeln!(out, "precision {precision:.3}, recall {recall:.3} (by length, within {TOLERANCE} pixels)")?;
+    }
+    Ok(writeln!(out, "results in {}; the picture is {}", args.out.display(), picture.display())?)
+}
+
+fn parse_triple(text: &str) -> Result<[f32; 3], &'static str> {
+    let numbers: Option<Vec<f32>> = text.split(',').map(|word| word.trim().parse().ok()).collect();
+    numbers.and_then(|numbers| numbers.try_into().ok()).ok_or("expected three numbers with commas between them")
+}
+
+fn parse_seed(text: &str) -> Result<[f32; 3], &'static str> {
+    parse_triple(text).or_else(|_| parse_triple(&format!("{text},0")))
 }
