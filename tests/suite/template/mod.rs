@@ -1,1 +1,7 @@
-//! Tests of template.
+//! The template cost, the tracer and `doctor`.
+
+mod cost;
+mod cost_command;
+mod doctor;
+mod trace;
+mod trace_command;
