@@ -1,4 +1,4 @@
-//! Reading a scan against a plain read of its bytes, from the page cache. The target is at most 3 times as long.
+//! Reading a scan against a plain read of its bytes, from the page cache: medians. The target is at most 3 times as long.
 //!
 //! `cargo bench --bench reading [-- INPUT...]` takes folders of scans and bags; without any it writes its own.
 
@@ -13,7 +13,7 @@ use std::time::Instant;
 
 const POINTS: usize = 120_000;
 const SCANS: usize = 30;
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 7;
 
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
@@ -31,29 +31,41 @@ fn measure(input: &Path) -> Result<()> {
     };
     let bytes: u64 = files.iter().map(|file| Ok(file.metadata()?.len())).sum::<Result<_>>()?;
     let scans = read_scans(input, None)?.count() as u64;
-    let (mut plain, mut decoded) = (f64::INFINITY, f64::INFINITY);
+    let (mut plain, mut decoded) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        plain = plain.min(milliseconds(|| files.iter().try_for_each(|file| plain_read(file, bytes.div_ceil(scans))))?);
-        decoded =
-            decoded.min(milliseconds(|| read_scans(input, None)?.try_for_each(|scan| Ok(drop(black_box(scan?)))))?);
+        plain.extend(milliseconds_each(files.iter().flat_map(|file| pieces(file, bytes / scans))));
+        decoded.extend(milliseconds_each(read_scans(input, None)?.map(|scan| scan.expect("the input is whole"))));
     }
-    let [megabytes, plain, decoded] = [bytes as f64 / 1e6, plain, decoded].map(|total| total / scans as f64);
+    let (megabytes, plain, decoded) = (bytes as f64 / 1e6 / scans as f64, median(plain), median(decoded));
     let name = input.file_name().unwrap_or_default().to_string_lossy();
     println!("{name:<28} {megabytes:>9.2} {plain:>9.3} {decoded:>9.3} {:>6.2}", decoded / plain);
     Ok(())
 }
 
-fn milliseconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
-    let start = Instant::now();
-    work()?;
-    Ok(start.elapsed().as_secs_f64() * 1e3)
+/// How long each item takes to make and to drop.
+fn milliseconds_each<T>(mut items: impl Iterator<Item = T>) -> impl Iterator<Item = f64> {
+    std::iter::from_fn(move || {
+        let start = Instant::now();
+        drop(black_box(items.next()?));
+        Some(start.elapsed().as_secs_f64() * 1e3)
+    })
 }
 
-/// Reads a scan's worth at a time: one buffer for a whole bag would add page faults, and flatter the ratio.
-fn plain_read(path: &Path, piece: u64) -> Result<()> {
-    let file = File::open(path)?;
-    while (&file).take(piece).read_to_end(black_box(&mut Vec::with_capacity(piece as usize)))? > 0 {}
-    Ok(())
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// A file read in pieces of about `size` bytes: one buffer for a whole bag would add page faults, and flatter the ratio.
+fn pieces(path: &Path, size: u64) -> impl Iterator<Item = Vec<u8>> {
+    let file = File::open(path).expect("the input can be opened");
+    let length = file.metadata().expect("the input has a size").len();
+    let count = (length / size).max(1);
+    (0..count).map(move |_| {
+        let mut piece = Vec::with_capacity((length / count) as usize);
+        (&file).take(length / count).read_to_end(&mut piece).expect("the input can be read");
+        piece
+    })
 }
 
 fn write_inputs(root: &Path) -> Result<Vec<PathBuf>> {

@@ -6,6 +6,7 @@
 use super::Parsed;
 use super::records::{Field, Records, Scalar};
 use crate::cloud::{Cloud, Point};
+use std::fmt;
 use std::ops::RangeInclusive;
 
 /// In order of preference. CloudCompare's prefix `scalar_` is accepted before each.
@@ -31,6 +32,12 @@ const ABSOLUTE_MARGIN: f64 = 0.02;
 
 /// Times must resolve this many steps of a sweep. Unix time in a float32 does not.
 const MIN_STEPS: f64 = 16.0;
+
+/// How many returns tell the sweep's extent. Looking at all would take as long as reading the scan.
+const SAMPLES: usize = 256;
+
+/// How far a time may lie outside the sampled extent, as a share of it.
+const UNSAMPLED_SHARE: f32 = 0.25;
 
 /// Makes clouds from a stream of records, and says once what per-point time they carry.
 pub(crate) struct PointClock {
@@ -61,7 +68,7 @@ impl PointClock {
                     let deskew = if self.deskew { "on" } else { "off, as configured" };
                     tracing::info!("per-point time: {}; deskew is {deskew}", sweep.describe());
                 }
-                Cloud::with_times(points, sweep.relative_times()).map_err(|error| error.to_string())
+                Cloud::with_times(points, sweep.relative_times(records)).map_err(|error| error.to_string())
             }
             Err(reason) => {
                 if !std::mem::replace(&mut self.said_missing, true) {
@@ -80,82 +87,106 @@ pub(crate) fn describe(records: &Records, stamp: i64) -> String {
     sweep.map_or_else(|reason| reason, |sweep| sweep.describe())
 }
 
-/// The times of one scan, and how to read them.
+/// How to read the times of one scan.
 struct Sweep {
-    field: String,
-    values: Vec<f64>,
-    first: f64,
-    last: f64,
+    field: TimeField,
+    /// The earliest and latest sampled time, in seconds from the stamp.
+    extent: [f64; 2],
     unit_name: &'static str,
     unit: f64,
     origin_name: &'static str,
-    /// The scan's stamp on the clock of `values`, in seconds.
+    /// The scan's stamp on the field's clock, in seconds.
     origin: f64,
 }
 
 impl Sweep {
     fn find(records: &Records, points: &[Point], stamp: i64) -> Parsed<Self> {
-        let (field, scalar, values) = time_column(records).ok_or("none found")?;
-        let (first, last) = extent(&values, points);
+        let field = TimeField::find(records).ok_or("none found")?;
+        let times = sample_returns(points).map(|index| field.value(records, index)).filter(|time| time.is_finite());
+        let (first, last) =
+            times.fold((f64::INFINITY, f64::NEG_INFINITY), |(first, last), time| (first.min(time), last.max(time)));
         if last <= first {
             return Err(format!("{field} does not vary within a scan"));
         }
-        if scalar == Scalar::F32 && first.abs() * f64::from(f32::EPSILON) * MIN_STEPS > last - first {
+        if field.main.scalar == Scalar::F32 && first.abs() * f64::from(f32::EPSILON) * MIN_STEPS > last - first {
             return Err(format!("{field} is a float32, too coarse for times near {first}"));
         }
         let fitting = UNITS.into_iter().find(|(_, unit, sweeps)| sweeps.contains(&((last - first) * unit)));
         let (unit_name, unit, _) =
             fitting.ok_or_else(|| format!("{field} runs from {first} to {last}, which is no sweep in any unit"))?;
         let (origin_name, origin) = origin_of(first * unit, last * unit, stamp as f64 * 1e-9);
-        Ok(Self { field, values, first, last, unit_name, unit, origin_name, origin })
+        Ok(Self { field, extent: [first, last].map(|time| time * unit - origin), unit_name, unit, origin_name, origin })
     }
 
-    fn relative_times(&self) -> Vec<f32> {
-        let Self { first, last, unit, origin, .. } = *self;
+    fn relative_times(&self, records: &Records) -> Vec<f32> {
+        let (unit, origin) = (self.unit, self.origin);
+        let mut times = records.map_field(&self.field.main, move |time| (time * unit - origin) as f32);
+        if let Some(nanoseconds) = &self.field.nanoseconds {
+            let fractions = records.map_field(nanoseconds, move |time| (time * 1e-9 * unit) as f32);
+            times.iter_mut().zip(fractions).for_each(|(time, fraction)| *time += fraction);
+        }
         // Points with no return may carry any time, NaN included.
-        let within_sweep = |value: f64| if value >= first && value <= last { value } else { first };
-        self.values.iter().map(|&value| (within_sweep(value) * unit - origin) as f32).collect()
+        let [first, last] = self.extent.map(|time| time as f32);
+        let (middle, reach) = ((first + last) / 2.0, (last - first) * (0.5 + UNSAMPLED_SHARE));
+        for time in &mut times {
+            *time = if (*time - middle).abs() <= reach { *time } else { middle };
+        }
+        times
     }
 
     fn describe(&self) -> String {
-        let [first, last] = [self.first, self.last].map(|value| (value * self.unit - self.origin) * 1e3);
-        format!(
-            "{} in {}, {} ({first:+.1} to {last:+.1} ms from the stamp)",
-            self.field, self.unit_name, self.origin_name
-        )
+        let (Self { field, unit_name, origin_name, .. }, [first, last]) = (self, self.extent.map(|time| time * 1e3));
+        format!("{field} in {unit_name}, {origin_name} ({first:+.0} to {last:+.0} ms from the stamp)")
     }
 }
 
-/// The name, type and values of the field that holds time.
-fn time_column(records: &Records) -> Option<(String, Scalar, Vec<f64>)> {
-    if let (Some(seconds), Some(nanoseconds)) = (records.field("time_sec"), records.field("time_nsec")) {
-        let parts = records.values(seconds).into_iter().zip(records.values(nanoseconds));
-        let values = parts.map(|(seconds, nanoseconds)| seconds + nanoseconds * 1e-9).collect();
-        return Some(("`time_sec` with `time_nsec`".into(), Scalar::F64, values));
+/// The field that holds time, and the one that adds nanoseconds to it where there are two.
+struct TimeField {
+    main: Field,
+    nanoseconds: Option<Field>,
+}
+
+impl TimeField {
+    fn find(records: &Records) -> Option<Self> {
+        if let (Some(seconds), Some(nanoseconds)) = (records.field("time_sec"), records.field("time_nsec")) {
+            return Some(Self { main: seconds.clone(), nanoseconds: Some(nanoseconds.clone()) });
+        }
+        let named = |name: &&str| records.field(name).or_else(|| records.field(&format!("scalar_{name}")));
+        let main = match FIELD_NAMES.iter().find_map(named)?.clone() {
+            // PointField had no 64-bit integer, so some drivers write one as 8 bytes.
+            bytes @ Field { scalar: Scalar::U8, count: 8, .. } => Field { scalar: Scalar::U64, count: 1, ..bytes },
+            field => field,
+        };
+        Some(Self { main, nanoseconds: None })
     }
-    let named = |name: &&str| records.field(name).or_else(|| records.field(&format!("scalar_{name}")));
-    let field = match FIELD_NAMES.iter().find_map(named)? {
-        // PointField had no 64-bit integer, so some drivers write one as 8 bytes.
-        bytes @ Field { scalar: Scalar::U8, count: 8, .. } => Field { scalar: Scalar::U64, count: 1, ..bytes.clone() },
-        field => field.clone(),
-    };
-    Some((format!("`{}`", field.name), field.scalar, records.values(&field)))
+
+    fn value(&self, records: &Records, index: usize) -> f64 {
+        let fraction = self.nanoseconds.as_ref().map_or(0.0, |field| records.value(field, index) * 1e-9);
+        records.value(&self.main, index) + fraction
+    }
+}
+
+impl fmt::Display for TimeField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`", self.main.name)?;
+        self.nanoseconds.iter().try_for_each(|field| write!(f, " with `{}`", field.name))
+    }
+}
+
+/// The indices of the first and the last real return, and of some between them.
+fn sample_returns(points: &[Point]) -> impl Iterator<Item = usize> {
+    // Steps of the golden ratio never fall in with the rows of an organised cloud, as a fixed stride can.
+    const GOLDEN_STEP: u32 = 0x9e37_79b9;
+    let count = points.len() as u64;
+    let spread =
+        (0..count as u32).map(move |step| ((u64::from(step.wrapping_mul(GOLDEN_STEP)) * count) >> 32) as usize);
+    let ends = [points.iter().position(is_return), points.iter().rposition(is_return)];
+    ends.into_iter().flatten().chain(spread.filter(|&index| is_return(&points[index])).take(SAMPLES))
 }
 
 fn is_return(point: &Point) -> bool {
     let reach = point[0].abs() + point[1].abs() + point[2].abs();
     reach > 0.0 && reach < f32::INFINITY
-}
-
-/// The earliest and latest time of a real return.
-fn extent(values: &[f64], points: &[Point]) -> (f64, f64) {
-    let (mut first, mut last) = (f64::INFINITY, f64::NEG_INFINITY);
-    for (&value, point) in values.iter().zip(points) {
-        if (value < first || value > last) && value.is_finite() && is_return(point) {
-            (first, last) = (first.min(value), last.max(value));
-        }
-    }
-    (first, last)
 }
 
 /// What the times from `first` to `last` count from, and the stamp on their clock. All in seconds.

@@ -211,10 +211,16 @@ impl Records {
 
     /// The first value of `field`, which must lie within a record, in every record.
     pub fn values(&self, field: &Field) -> Vec<f64> {
-        let offset = field.offset;
-        with_type!(field.scalar, Number => match self.layout.big_endian {
-            false => self.map(|record| Number::from_le_bytes(bytes_at(record, offset)) as f64),
-            true => self.map(|record| Number::from_be_bytes(bytes_at(record, offset)) as f64),
+        self.map_field(field, |value| value)
+    }
+
+    /// The first value of `field` in one record.
+    pub(super) fn value(&self, field: &Field, index: usize) -> f64 {
+        let Layout { width, point_step, row_step, big_endian, .. } = self.layout;
+        let offset = self.start + index / width * row_step + index % width * point_step + field.offset;
+        with_type!(field.scalar, Number => {
+            let decode = if big_endian { Number::from_be_bytes } else { Number::from_le_bytes };
+            decode(bytes_at(&self.bytes, offset)) as f64
         })
     }
 
@@ -232,15 +238,12 @@ impl Records {
         let axes = [self.required("x")?, self.required("y")?, self.required("z")?];
         let [x, y, z] = axes.map(|axis| axis.offset);
         let all_are = |scalar| !self.layout.big_endian && axes.iter().all(|axis| axis.scalar == scalar);
-        Ok(if all_are(Scalar::F32) && [y, z] == [x + 4, x + 8] {
-            self.map(|record| {
-                let xyz: [u8; 12] = bytes_at(record, x);
-                [0, 4, 8].map(|offset| f32::from_le_bytes(bytes_at(&xyz, offset)))
-            })
+        Ok(if cfg!(target_endian = "little") && all_are(Scalar::F32) && [y, z] == [x + 4, x + 8] {
+            self.map(move |record| bytemuck::cast::<[u8; 12], Point>(bytes_at(record, x)))
         } else if all_are(Scalar::F32) {
-            self.map(|record| [x, y, z].map(|offset| f32::from_le_bytes(bytes_at(record, offset))))
+            self.map(move |record| [x, y, z].map(|offset| f32::from_le_bytes(bytes_at(record, offset))))
         } else if all_are(Scalar::F64) {
-            self.map(|record| [x, y, z].map(|offset| f64::from_le_bytes(bytes_at(record, offset)) as f32))
+            self.map(move |record| [x, y, z].map(|offset| f64::from_le_bytes(bytes_at(record, offset)) as f32))
         } else {
             self.positions()?.into_iter().map(|position| position.map(|value| value as f32)).collect()
         })
@@ -249,6 +252,14 @@ impl Records {
     fn required(&self, name: &str) -> Parsed<&Field> {
         self.field(name)
             .ok_or_else(|| format!("there is no field `{name}`; the fields are: {}", self.field_names().join(", ")))
+    }
+
+    pub(super) fn map_field<T>(&self, field: &Field, convert: impl Fn(f64) -> T) -> Vec<T> {
+        let offset = field.offset;
+        with_type!(field.scalar, Number => match self.layout.big_endian {
+            false => self.map(move |record| convert(Number::from_le_bytes(bytes_at(record, offset)) as f64)),
+            true => self.map(move |record| convert(Number::from_be_bytes(bytes_at(record, offset)) as f64)),
+        })
     }
 
     fn map<T>(&self, decode: impl Fn(&[u8]) -> T) -> Vec<T> {

@@ -36,6 +36,7 @@ impl Source {
     /// `topic` chooses among a bag's PointCloud2 topics, and is not needed where there is only one.
     pub fn open(input: &Path, topic: Option<&str>) -> Result<Self> {
         let is_folder = input.metadata().map_err(|error| Error::file(input, error))?.is_dir();
+        keep_scan_buffers_mapped();
         if bag::is_bag(input) {
             let bag = Bag::open(input)?;
             let topic = bag.cloud_topic(&bag.topics()?, topic)?;
@@ -57,6 +58,14 @@ impl Source {
         };
         Ok(Self { total: Some(scans.len() as u64), entries: Box::new(scans.into_iter().map(folder::read)) })
     }
+}
+
+/// glibc hands freed memory back to the system past twice the largest block that it has seen freed. One scan's buffers
+/// together can exceed that, and faulting their pages in again takes several times as long as decoding. Freeing one
+/// larger block, which is never touched, raises the mark.
+fn keep_scan_buffers_mapped() {
+    const LARGE_SCAN_BYTES: usize = 8 << 20;
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(LARGE_SCAN_BYTES)));
 }
 
 impl Iterator for Source {

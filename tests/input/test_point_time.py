@@ -110,10 +110,10 @@ def test_deskew_can_be_turned_off(tmp_path, swing, without_time):
 @pytest.mark.parametrize(
     ("file", "found"),
     [
-        ("lidar/ouster-128/scans/000001.ply", "`t` in nanoseconds, relative (+0.0 to +99.9 ms"),
-        ("lidar/norlab-still/scans/000001.ply", "`t` in nanoseconds, relative (+0.0 to +99.7 ms"),
+        ("lidar/ouster-128/scans/000001.ply", "`t` in nanoseconds, relative (+0 to +100 ms"),
+        ("lidar/norlab-still/scans/000001.ply", "`t` in nanoseconds, relative (+0 to +100 ms"),
         ("formats/SensorsCalibration/2021-10-26-16-21-29-468.pcd", "`timestamp` in seconds, on another clock"),
-        ("formats/nebula/1673400472138016708.pcd", "`time_stamp` in nanoseconds, relative (+0.0 to +1.3 ms"),
+        ("formats/nebula/1673400472138016708.pcd", "`time_stamp` in nanoseconds, relative (+0 to +1 ms"),
     ],
 )
 def test_real_drivers(file, found):

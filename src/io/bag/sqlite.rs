@@ -16,6 +16,8 @@ pub(super) struct Sqlite {
     topics: BTreeMap<i64, Topic>,
     /// Once the file has turned out to be damaged, the rows that its pages hold.
     salvaged: Option<BTreeMap<i64, Row>>,
+    /// The first page of the table `messages`. `None` where a write-ahead log overrides the file's pages.
+    root: Option<u64>,
     current_id: i64,
 }
 
@@ -25,7 +27,10 @@ impl Sqlite {
         let has_log = path.with_extension("db3-wal").metadata().is_ok_and(|log| log.len() > 0);
         let (connection, topics) =
             connect(path, has_log).map_err(|error| format!("this is not a readable rosbag2 file: {error}"))?;
-        let mut storage = Self { connection, pages, warnings, topics, salvaged: None, current_id: i64::MIN };
+        let root = connection
+            .query_row("SELECT rootpage FROM sqlite_master WHERE name = 'messages'", [], |row| row.get::<_, u32>(0));
+        let root = root.ok().filter(|_| !has_log).map(u64::from);
+        let mut storage = Self { connection, root, pages, warnings, topics, salvaged: None, current_id: i64::MIN };
         if storage.pages.is_cut && !has_log {
             storage.salvage();
         }
@@ -62,6 +67,11 @@ impl Sqlite {
     fn data(&mut self) -> Option<Parsed<Blob>> {
         if let Some(rows) = &self.salvaged {
             return self.pages.message(rows[&self.current_id]).map(Ok);
+        }
+        if let Some(row) = self.root.and_then(|root| self.pages.find(root, self.current_id))
+            && let Some(data) = self.pages.message(row)
+        {
+            return Some(Ok(data));
         }
         let query = self.connection.prepare_cached("SELECT data FROM messages WHERE id = ?1");
         let data = query.and_then(|mut query| query.query_row([self.current_id], |row| row.get::<_, Vec<u8>>(0)));

@@ -1,7 +1,8 @@
-//! The messages of a damaged SQLite bag, taken straight from its pages (<https://sqlite.org/fileformat2.html>).
+//! The messages of an SQLite bag, taken straight from its pages (<https://sqlite.org/fileformat2.html>).
 //!
 //! SQLite reaches rows through a tree whose upper pages may lie late in the file, so a cut can hide rows from it that
-//! are whole. It also reads the missing part of a page as zeros, and reports nothing.
+//! are whole. It also reads the missing part of a page as zeros and reports nothing, and it makes a system call for
+//! each page of a cloud.
 
 use super::input::{FileInput, Input};
 use super::wire::{Blob, Wire};
@@ -11,7 +12,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
+const TABLE_BRANCH: u8 = 0x05;
 const TABLE_LEAF: u8 = 0x0d;
+const LEAF_HEADER_SIZE: usize = 8;
+/// SQLite's own limit on the depth of a tree.
+const MAX_DEPTH: usize = 20;
+const PAGES_PER_READ: usize = 64;
 /// A page that continues a large row starts with the number of the next one.
 const LINK_SIZE: usize = 4;
 
@@ -57,38 +63,59 @@ impl Pages {
         Ok(Self { is_cut: file.size < page_size * page_count, file, page_size, usable_size })
     }
 
-    /// Every row of the shape that messages have, by id.
+    /// Every row of the shape that messages have, by id, whether or not the tree leads to it.
     pub fn rows(&mut self) -> BTreeMap<i64, Row> {
-        let mut rows = BTreeMap::new();
-        for page in 1..=self.file.size.div_ceil(self.page_size) {
-            let content = self.page(page).unwrap_or_default();
-            let [TABLE_LEAF, _, _, count_high, count_low, _, _, _, offsets @ ..] = &*content else { continue };
-            for offset in offsets.chunks_exact(2).take(big_endian(&[*count_high, *count_low]) as usize) {
-                let offset = big_endian(offset) as usize;
-                rows.extend(self.cell(&content, offset).map(|cell| (cell.id, Row { page, offset, topic: cell.topic })));
+        (1..=self.file.size.div_ceil(self.page_size)).flat_map(|page| self.rows_on(page)).collect()
+    }
+
+    /// The row with this id in the table whose tree starts at `page`.
+    pub fn find(&mut self, mut page: u64, id: i64) -> Option<Row> {
+        for _ in 0..MAX_DEPTH {
+            let content = self.read(page, 1)?;
+            if content.first() != Some(&TABLE_BRANCH) {
+                return self.rows_on(page).into_iter().find_map(|(row_id, row)| (row_id == id).then_some(row));
             }
+            // A branch's cell is a child and the greatest id in it. The header ends with the child for all later ids.
+            let child = cell_offsets(&content, LEAF_HEADER_SIZE + LINK_SIZE).find_map(|offset| {
+                let (child, key) = content.get(offset..)?.split_at_checked(LINK_SIZE)?;
+                (varint(&mut Wire::packed(key))? as i64 >= id).then_some(child)
+            });
+            page = big_endian(child.or(content.get(LEAF_HEADER_SIZE..LEAF_HEADER_SIZE + LINK_SIZE))?);
         }
-        rows
+        None
+    }
+
+    fn rows_on(&mut self, page: u64) -> Vec<(i64, Row)> {
+        let content = self.read(page, 1).filter(|content| content.first() == Some(&TABLE_LEAF)).unwrap_or_default();
+        let row = |offset| self.cell(&content, offset).map(|cell| (cell.id, Row { page, offset, topic: cell.topic }));
+        cell_offsets(&content, LEAF_HEADER_SIZE).filter_map(row).collect()
     }
 
     /// The row's message, if all of it is there.
     pub fn message(&mut self, row: Row) -> Option<Blob> {
-        let leaf = self.page(row.page)?;
-        let cell = self.cell(&leaf, row.offset)?;
-        let (mut bytes, mut next_page) = (cell.local.to_vec(), cell.next_page);
-        while bytes.len() < cell.size {
-            let page = self.page(next_page)?;
-            let count = (cell.size - bytes.len()).min(self.usable_size - LINK_SIZE);
-            bytes.extend(page.get(LINK_SIZE..LINK_SIZE + count)?);
-            next_page = big_endian(&page[..LINK_SIZE]);
+        let leaf = self.read(row.page, 1)?;
+        let Cell { size, local, mut next_page, data_start, .. } = self.cell(&leaf, row.offset)?;
+        let (mut bytes, capacity) = (Vec::with_capacity(size), self.usable_size - LINK_SIZE);
+        bytes.extend_from_slice(local);
+        while bytes.len() < size {
+            // A recorder only appends, so a row's pages mostly follow each other.
+            let first = next_page;
+            let run = self.read(first, (size - bytes.len()).div_ceil(capacity).min(PAGES_PER_READ) as u64)?;
+            for (page, number) in run.chunks(self.page_size as usize).zip(first..) {
+                if number != next_page {
+                    break;
+                }
+                bytes.extend_from_slice(page.get(LINK_SIZE..LINK_SIZE + capacity.min(size - bytes.len()))?);
+                next_page = big_endian(&page[..LINK_SIZE]);
+            }
         }
-        Some(Blob { bytes, start: cell.data_start })
+        Some(Blob { bytes, start: data_start })
     }
 
-    /// As much of a page as the file holds. They are numbered from 1.
-    fn page(&mut self, number: u64) -> Option<Blob> {
-        self.file.seek(number.checked_sub(1)? * self.page_size).ok()?;
-        self.file.read(self.page_size.min(self.file.remaining())).ok()
+    /// As much of `count` pages as the file holds, unless that is nothing. They are numbered from 1.
+    fn read(&mut self, first: u64, count: u64) -> Option<Blob> {
+        self.file.seek(first.checked_sub(1)?.checked_mul(self.page_size)?).ok()?;
+        self.file.read((count * self.page_size).min(self.file.remaining())).ok().filter(|pages| !pages.is_empty())
     }
 
     fn cell<'a>(&self, page: &'a [u8], offset: usize) -> Option<Cell<'a>> {
@@ -124,6 +151,13 @@ impl Pages {
         }
         Some(least + (size - least) % (self.usable_size - LINK_SIZE)).filter(|&local| local <= most).unwrap_or(least)
     }
+}
+
+/// Where the cells of a page lie. The list follows the header, whose bytes 3 and 4 count them.
+fn cell_offsets(page: &[u8], header_size: usize) -> impl Iterator<Item = usize> {
+    let (header, offsets) = page.split_at_checked(header_size).unwrap_or_default();
+    let count = header.get(3..5).map_or(0, big_endian);
+    offsets.chunks_exact(2).take(count as usize).map(|offset| big_endian(offset) as usize)
 }
 
 fn big_endian(bytes: &[u8]) -> u64 {
