@@ -1,5 +1,7 @@
 """Under fast rotation, deskew at least halves the error, however the driver writes time."""
 
+import re
+
 import numpy as np
 import pytest
 from bag_writers import Cloud, write_mcap
@@ -108,13 +110,18 @@ def test_deskew_can_be_turned_off(tmp_path, swing, without_time):
 
 @needs_outside_data
 @pytest.mark.parametrize(
-    ("file", "found"),
+    ("file", "found", "sweep_ms"),
     [
-        ("lidar/ouster-128/scans/000001.ply", "`t` in nanoseconds, relative (+0 to +100 ms"),
-        ("lidar/norlab-still/scans/000001.ply", "`t` in nanoseconds, relative (+0 to +100 ms"),
-        ("formats/SensorsCalibration/2021-10-26-16-21-29-468.pcd", "`timestamp` in seconds, on another clock"),
-        ("formats/nebula/1673400472138016708.pcd", "`time_stamp` in nanoseconds, relative (+0 to +1 ms"),
+        ("lidar/ouster-128/scans/000001.ply", "`t` in nanoseconds, relative", 99.9),
+        ("lidar/norlab-still/scans/000001.ply", "`t` in nanoseconds, relative", 99.7),
+        ("formats/SensorsCalibration/2021-10-26-16-21-29-468.pcd", "`timestamp` in seconds, on another clock", 99.9),
+        ("formats/nebula/1673400472138016708.pcd", "`time_stamp` in nanoseconds, relative", 1.3),
     ],
 )
-def test_real_drivers(file, found):
-    assert info(OUTSIDE / file)["time"].startswith(found)
+def test_real_drivers(file, found, sweep_ms):
+    description = info(OUTSIDE / file)["time"]
+    assert description.startswith(found)
+    # The extent is that of a sample of the points.
+    assert [int(ms) for ms in re.findall(r"[+-]\d+", description)] == pytest.approx(
+        [0, sweep_ms], abs=sweep_ms / 30 + 0.5
+    )
