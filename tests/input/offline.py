@@ -74,7 +74,9 @@ def read_sequence(folder, count=None):
     """A simulated sequence as (stamp, structured array) pairs, moved to Unix time."""
     stamps = [EPOCH + round(float(line) * SECOND) for line in (folder / "times.txt").open()]
     files = sorted((folder / "scans").glob("*.ply"))[:count]
-    return [(stamp, np.array(PlyData.read(file)["vertex"].data)) for stamp, file in zip(stamps, files)]
+    return [
+        (stamp, np.array(PlyData.read(file)["vertex"].data)) for stamp, file in zip(stamps[:count], files, strict=True)
+    ]
 
 
 def write_ply(path, points, **options):

@@ -33,7 +33,10 @@ def ate(estimate, reference):
 
 def write_tum(path, stamps, poses):
     rows = np.hstack([poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3]).as_quat()])
-    lines = [f"{stamp // SECOND}.{stamp % SECOND:09} {' '.join(map(str, row))}\n" for stamp, row in zip(stamps, rows)]
+    lines = [
+        f"{stamp // SECOND}.{stamp % SECOND:09} {' '.join(map(str, row))}\n"
+        for stamp, row in zip(stamps, rows, strict=True)
+    ]
     path.write_text("# time x y z qx qy qz qw\n" + "".join(lines))
     return path
 
@@ -117,9 +120,20 @@ def test_a_corrupt_scan_is_named_and_keeps_its_line(tmp_path, folder, from_ply, 
 def test_scans_that_fit_nothing_are_flagged(tmp_path, scans):
     stamps, (_, points) = [stamp for stamp, _ in scans], scans[0]
     useless = [recast(points, XYZ, x=np.nan), points[:0], recast(points, XYZ, z=points["z"] + 70)]
-    result = Odometry(write_folder(tmp_path / "scans", [*scans[:3], *zip(stamps[3:], useless)]), tmp_path / "out")
+    result = Odometry(
+        write_folder(tmp_path / "scans", [*scans[:3], *zip(stamps[3:], useless, strict=True)]), tmp_path / "out"
+    )
     assert sorted(result.summary["lost_scans"] + result.summary["unconverged_scans"]) == [3, 4, 5]
     assert np.isfinite(result.poses).all() and "tracking is lost at scan" in result.log
+
+
+def test_a_new_map_after_tracking_is_lost_is_said(tmp_path, scans):
+    elsewhere = recast(scans[0][1], XYZ, z=scans[0][1]["z"] + 70)
+    later = [(scans[-1][0] + step * SECOND // 10, elsewhere) for step in range(1, 9)]
+    result = Odometry(write_folder(tmp_path / "scans", scans + later), tmp_path / "out")
+    (restart,) = result.summary["map_restarts"]
+    assert result.summary["lost_scans"] == list(range(len(scans), restart + 1))
+    assert f"a new map starts at scan {restart}" in result.log and "new map" in result.stdout
 
 
 def test_a_run_with_nothing_usable_is_an_error_and_keeps_earlier_results(tmp_path, folder, scans):

@@ -79,6 +79,8 @@ pub(super) struct Run<'a> {
     compute: Duration,
     started: Instant,
     has_map: bool,
+    /// The scans at which odometry gave up its map for a new one.
+    restarts: Vec<usize>,
 }
 
 impl<'a> Run<'a> {
@@ -107,12 +109,13 @@ impl<'a> Run<'a> {
             compute: Duration::ZERO,
             started,
             has_map: false,
+            restarts: Vec::new(),
         })
     }
 
     /// Registers the next scan. `None` at the end of the input or after Ctrl-C. A corrupt scan gets a predicted pose.
     pub fn next_estimate(&mut self) -> anyhow::Result<Option<Estimate>> {
-        let Some(decoded) = (if progress::interrupted() { None } else { self.reader.next() }) else { return Ok(None) };
+        let Some(decoded) = self.reader.next() else { return Ok(None) };
         if let Some(base_from_sensor) = decoded.base_from_sensor.transpose()?
             && self.base_from_sensor.replace(base_from_sensor).is_none()
         {
@@ -134,8 +137,14 @@ impl<'a> Run<'a> {
             None if estimate.fit.converged => State::Tracked,
             None => State::Unconverged,
         };
-        self.has_map |= estimate.keyframe;
         self.announce(&state);
+        if estimate.lost && estimate.keyframe && self.has_map {
+            let index = self.steps.len();
+            self.bar
+                .suspend(|| tracing::warn!("a new map starts at scan {index}, tied to the old one only by prediction"));
+            self.restarts.push(index);
+        }
+        self.has_map |= estimate.keyframe;
         let base_from_sensor = self.base_from_sensor();
         self.steps.push(Step {
             stamp: scan.stamp,

@@ -1,5 +1,6 @@
 //! Reading and decoding on a thread of their own, a few scans ahead of the pipeline.
 
+use crate::cli::progress;
 use crate::cloud::Scan;
 use crate::io::bag::{self, Transforms};
 use crate::io::lidar_settings::LidarSettings;
@@ -7,11 +8,14 @@ use crate::io::point_time::PointClock;
 use crate::io::source::Source;
 use crate::{Error, Result};
 use nalgebra::Isometry3;
+use std::panic::resume_unwind;
 use std::path::Path;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 const SCANS_AHEAD: usize = 2;
+const INTERRUPT_POLL: Duration = Duration::from_millis(100);
 
 pub(super) struct Decoded {
     pub stamp: i64,
@@ -50,15 +54,19 @@ impl Reader {
 impl Iterator for Reader {
     type Item = Decoded;
 
+    /// Ends at Ctrl-C, even while the thread searches a long bag for a transform.
     fn next(&mut self) -> Option<Decoded> {
-        let scan = self.scans.recv().ok();
-        // A reader that died must not pass for the end of the input.
-        if scan.is_none()
-            && let Some(Err(panic)) = self.thread.take().map(JoinHandle::join)
-        {
-            std::panic::resume_unwind(panic);
+        while !progress::interrupted() {
+            match self.scans.recv_timeout(INTERRUPT_POLL) {
+                Ok(scan) => return Some(scan),
+                Err(RecvTimeoutError::Timeout) => {}
+                // A reader that died must not pass for the end of the input.
+                Err(RecvTimeoutError::Disconnected) => {
+                    self.thread.take()?.join().unwrap_or_else(|panic| resume_unwind(panic))
+                }
+            }
         }
-        scan
+        None
     }
 }
 

@@ -1,7 +1,7 @@
 //! The result files. None replaces an earlier one until all are on disk.
 
 use super::summary::Summary;
-use super::{Run, State};
+use super::{Run, State, Step};
 use crate::cli::progress;
 use crate::cloud::Point;
 use crate::io::atomic::{self, PendingFile};
@@ -52,9 +52,8 @@ impl Run<'_> {
         self.check_usable()?;
         let sensor_poses =
             outcome.poses.take().unwrap_or_else(|| self.steps.iter().map(|step| Some(step.odom_from_sensor)).collect());
-        let to_base = |(pose, step): (&Option<Isometry3<f64>>, &super::Step)| {
-            pose.map(|pose| pose * step.base_from_sensor.inverse())
-        };
+        let to_base =
+            |(pose, step): (&Option<Isometry3<f64>>, &Step)| pose.map(|pose| pose * step.base_from_sensor.inverse());
         let known: Vec<_> = sensor_poses.iter().zip(&self.steps).map(to_base).collect();
         let stamps: Vec<i64> = self.steps.iter().map(|step| step.stamp).collect();
         let accuracy = self.reference.as_ref().and_then(|reference| reference.compare(&stamps, &known));

@@ -27,6 +27,7 @@ pub(super) struct Summary<'a> {
     further: Value,
     corrupt_scans: Vec<CorruptScan<'a>>,
     lost_scans: Vec<usize>,
+    map_restarts: &'a [usize],
     unconverged_scans: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unlocalized_scans: Option<Vec<usize>>,
@@ -62,6 +63,7 @@ impl<'a> Summary<'a> {
             further,
             corrupt_scans: corrupt.collect(),
             lost_scans: scans_that_are(State::Lost),
+            map_restarts: &run.restarts,
             unconverged_scans: scans_that_are(State::Unconverged),
             unlocalized_scans: (!unlocalized.is_empty()).then_some(unlocalized),
             settings: &run.settings,
@@ -81,6 +83,7 @@ impl<'a> Summary<'a> {
         let troubles = [
             ("corrupt, with a predicted pose", corrupt.as_slice()),
             ("tracking lost", &self.lost_scans),
+            ("started a new map", self.map_restarts),
             ("not converged", &self.unconverged_scans),
             ("not localized", self.unlocalized_scans.as_deref().unwrap_or_default()),
         ];
