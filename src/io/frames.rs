@@ -129,6 +129,7 @@ fn plain(frame: &str) -> &str {
 }
 
 /// The linear and angular velocity of the base in its own frame, from those of the sensor in its own.
+#[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only the nodes give a twist"))]
 pub(crate) fn twist_in_base(
     base_from_sensor: &Isometry3<f64>,
     linear: &Vector3<f64>,
@@ -139,6 +140,7 @@ pub(crate) fn twist_in_base(
 }
 
 /// The covariance of the base's pose from the sensor's. Both are x y z rx ry rz in world axes, about their own origin.
+#[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only the nodes give a covariance"))]
 pub(crate) fn covariance_in_base(
     world_from_sensor: &Isometry3<f64>,
     base_from_sensor: &Isometry3<f64>,

@@ -28,7 +28,8 @@ macro_rules! with_type {
     };
     ($scalar:expr, $number:ident, $body:expr, $($variant:ident $type:ty),*) => {
         match $scalar {
-            $(Scalar::$variant => {
+            $(#[allow(clippy::unnecessary_cast, reason = "a cast to or from f64 is needed for every other type")]
+            Scalar::$variant => {
                 type $number = $type;
                 $body
             })*
@@ -175,6 +176,7 @@ impl Records {
     }
 
     /// The layout and the `height * row_step` bytes that a PointCloud2 of these records holds.
+    #[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only the nodes publish clouds"))]
     pub fn into_parts(mut self) -> (Layout, Vec<u8>) {
         self.bytes.drain(..self.start);
         self.bytes.resize(if self.is_empty() { 0 } else { self.layout.height * self.layout.row_step }, 0);

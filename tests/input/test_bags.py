@@ -12,6 +12,8 @@ from bag_writers import ROS1, ROS2, WRITERS, Cloud, Transform, serialize, write_
 from mcap.reader import make_reader
 from offline import (
     OUTSIDE,
+    ROOT,
+    SECOND,
     XYZ,
     Odometry,
     assert_describes,
@@ -265,3 +267,17 @@ def test_a_missing_transform_is_never_taken_for_the_identity(tmp_path, scans):
     result = run("odometry", bag, "--out", tmp_path / "out", "--base-frame", "chassis")
     assert result.returncode == 1 and not (tmp_path / "out/poses_kitti.txt").exists()
     assert "no transform links `chassis` and `lidar`; TF holds base_link -> lidar" in result.stderr
+
+
+def test_tracks_finds_in_a_bag_what_it_finds_in_the_table(tmp_path):
+    table = np.genfromtxt(ROOT / "data/tpc/events.csv", delimiter=",", names=True)
+    events = [
+        recast(table[table["event"] == event], [*XYZ, ("amplitude", "<f4")]) for event in np.unique(table["event"])
+    ]
+    bag = write_mcap(tmp_path, [Cloud(index * SECOND, event, topic="/clusters") for index, event in enumerate(events)])
+    found = []
+    for source in (ROOT / "data/tpc/events.csv", bag):
+        succeed("tracks", source, "--detector", "panda", "--backend", "cpu", "--out", tmp_path / "out")
+        found.append(np.genfromtxt(tmp_path / "out/tracks.csv", delimiter=",", skip_header=1))
+    assert len(found[0]) > len(events)
+    np.testing.assert_array_equal(*found)
