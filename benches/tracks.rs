@@ -1,3 +1,96 @@
-//! Benchmark.
+//! Times the track finder on simulated events, and on the ALICE events where `SCANTRACK_TEST_DATA` holds them.
 
-fn main() {}
+use scantrack::io::tpc::{Events, ReadOptions};
+use scantrack::sim::tpc::{Beam, simulate};
+use scantrack::tracking::{Detector, Method, Reconstruction, TrackFinder, TrackingConfig, agreement};
+use scantrack::{Backend, Error, Result};
+use std::path::Path;
+use std::time::Instant;
+
+struct Workload {
+    name: String,
+    detector: Detector,
+    method: Method,
+    /// Each event's clusters and amplitudes.
+    events: Vec<(Vec<[f32; 3]>, Option<Vec<f32>>)>,
+}
+
+struct Run {
+    median_ms: f64,
+    results: Vec<Reconstruction>,
+}
+
+fn simulated(method: Method, particles: usize, events: u64) -> Result<Workload> {
+    let (detector, mut beam) = (Detector::built_in("panda")?, Beam::default());
+    beam.particles = particles;
+    if method == Method::Tree {
+        (beam.displaced, beam.min_pt) = (0.0, 0.3);
+    }
+    let event = |seed| simulate(&detector, &beam, seed).map(|event| (event.clusters, Some(event.amplitudes)));
+    let events = (0..events).map(event).collect::<Result<_>>()?;
+    Ok(Workload { name: format!("{method:?}, {particles} particles"), detector, method, events })
+}
+
+fn alice(data: &Path) -> Result<Workload> {
+    let events = Events::open(&[data.join("tpc/alice/clusters")], &ReadOptions::default())?;
+    let events = events.map(|event| Ok((event?.clusters, None))).collect::<Result<_>>()?;
+    Ok(Workload {
+        name: "Anchored, ALICE".into(),
+        detector: Detector::built_in("alice")?,
+        method: Method::Anchored,
+        events,
+    })
+}
+
+/// `threads` 0 takes all cores.
+fn run(workload: &Workload, backend: Backend, threads: usize) -> Result<Run> {
+    let mut config = TrackingConfig::default();
+    config.method = workload.method;
+    let mut finder = TrackFinder::new(config, workload.detector.clone(), backend)?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads can start");
+    pool.install(|| {
+        let (mut times, mut results) = (Vec::new(), Vec::new());
+        for (clusters, amplitudes) in &workload.events {
+            let start = Instant::now();
+            results.push(finder.find(clusters, amplitudes.as_deref())?);
+            times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+        times.sort_by(f64::total_cmp);
+        Ok(Run { median_ms: times[times.len() / 2], results })
+    })
+}
+
+/// The share of the tracks that both runs found.
+fn tracks_in_common(a: &Run, b: &Run) -> f64 {
+    let common = a.results.iter().zip(&b.results).map(|(a, b)| agreement(a, b) * a.tracks.len() as f64);
+    common.sum::<f64>() / a.results.iter().map(|result| result.tracks.len()).sum::<usize>() as f64
+}
+
+fn main() -> Result<()> {
+    let mut workloads = vec![
+        simulated(Method::Anchored, 10, 101)?,
+        simulated(Method::Anchored, 100, 21)?,
+        simulated(Method::Anchored, 1000, 9)?,
+        simulated(Method::Tree, 10, 11)?,
+    ];
+    workloads.extend(std::env::var_os("SCANTRACK_TEST_DATA").map(|data| alice(data.as_ref())).transpose()?);
+
+    println!("Median ms an event, transfers included");
+    println!(
+        "{:26}{:>9}{:>10}{:>10}{:>9}{:>10}{:>8}{:>13}",
+        "", "clusters", "1 thread", "2 threads", "gain", "all", "cuda", "same tracks"
+    );
+    for workload in &workloads {
+        let clusters =
+            workload.events.iter().map(|(clusters, _)| clusters.len()).sum::<usize>() / workload.events.len();
+        let on_cpu = |threads| run(workload, Backend::Cpu, threads);
+        let (one, two, all) = (on_cpu(1)?, on_cpu(2)?.median_ms, on_cpu(0)?.median_ms);
+        print!("{:26}{clusters:9}{:10.2}{two:10.2}{:9.2}{all:10.2}", workload.name, one.median_ms, one.median_ms / two);
+        match run(workload, Backend::Cuda, 0) {
+            Ok(cuda) => println!("{:8.2}{:12.2}%", cuda.median_ms, 100.0 * tracks_in_common(&one, &cuda)),
+            Err(Error::NoGpu(_)) => println!("  no GPU"),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

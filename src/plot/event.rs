@@ -14,6 +14,7 @@ const SIZE: (u32, u32) = (1800, 840);
 const CAPTION: u32 = 40;
 /// How much of the chamber's size is shown around it.
 const BORDER: f64 = 0.04;
+const MAX_NAME: usize = 80;
 const CURVE_POINTS: usize = 120;
 /// Events with more clusters get single pixels for them.
 const MAX_DOTS: usize = 12_000;
@@ -52,18 +53,20 @@ impl<'a> EventDisplay<'a> {
     pub fn render(&self, file: &Path) -> Result<PendingFile> {
         render(file, SIZE, |canvas| {
             let (heading, body) = canvas.split_vertically(CAPTION);
-            let (name, tracks, clusters) = (&self.name, self.result.tracks.len(), self.clusters.len());
+            let heading = heading.margin(10, 0, 0, 0);
+            let name: String = self.name.chars().take(MAX_NAME).collect();
+            let (tracks, clusters) = (self.result.tracks.len(), self.clusters.len());
             heading.titled(
                 &format!("Event {name}: {tracks} tracks, {clusters} clusters (grey: on no track)"),
                 (FONT, 24),
             )?;
             let (left, right) = body.split_horizontally(SIZE.1 - CAPTION);
-            self.draw(&left, self.along_the_axis())?;
-            self.draw(&right, self.from_the_side())
+            self.draw(&left, self.end_on())?;
+            self.draw(&right, self.side_on())
         })
     }
 
-    fn along_the_axis(&self) -> View {
+    fn end_on(&self) -> View {
         let Detector { inner_radius, outer_radius, .. } = *self.detector;
         let circle =
             |radius: f64| samples([0.0, TAU]).map(|angle| (radius * angle.cos(), radius * angle.sin())).collect();
@@ -76,7 +79,7 @@ impl<'a> EventDisplay<'a> {
         }
     }
 
-    fn from_the_side(&self) -> View {
+    fn side_on(&self) -> View {
         let Detector { inner_radius: inner, outer_radius: outer, z_min, z_max, .. } = *self.detector;
         let walls = vec![vec![(z_min, inner), (z_max, inner), (z_max, outer), (z_min, outer), (z_min, inner)]];
         let ranges = [padded(z_min, z_max), 0.0..padded(0.0, outer).end];

@@ -6,6 +6,7 @@
 use super::model::Model;
 use crate::cloud::Point;
 use bytemuck::{Pod, Zeroable};
+use nalgebra::{Matrix2, Matrix3};
 
 /// The series below hold for turns up to this, in radians.
 pub(super) const MAX_TURN: f32 = 0.4;
@@ -77,6 +78,12 @@ impl Helix {
     }
 }
 
+/// Cuts `arc` into equal parts that stay within [`MAX_TURN`].
+pub(super) fn parts_of(helix: &Helix, arc: f32) -> impl Iterator<Item = f32> + use<> {
+    let count = ((helix.kappa * arc).abs() / MAX_TURN) as usize + 1;
+    std::iter::repeat_n(arc / count as f32, count)
+}
+
 /// sin(κs)/κ and (1 - cos κs)/κ², as series that hold at κ = 0.
 fn bend(kappa: f32, arc: f32) -> (f32, f32) {
     let turn_squared = (kappa * arc).powi(2);
@@ -102,7 +109,7 @@ pub(super) struct Filter {
     /// The covariance of (offset, φ, κ): its upper triangle, row by row.
     pub across: [f32; 6],
     /// The same of (z, tan λ).
-    pub along: [f32; 3],
+    along: [f32; 3],
 }
 
 /// How a cluster differs from the filter's prediction.
@@ -131,6 +138,7 @@ impl Filter {
         Self { helix, correction: [0.0; 5], across, along: [z, 0.0, z * per_square] }
     }
 
+    #[inline(always)]
     pub fn innovation(&self, model: &Model, residual: &Residual) -> Innovation {
         let (s, w) = (residual.arc, 0.5 * residual.arc * residual.arc);
         let (a, b, c) = (&self.across, &self.along, &self.correction);
@@ -147,6 +155,7 @@ impl Filter {
         }
     }
 
+    #[inline(always)]
     pub fn update(&mut self, innovation: &Innovation) {
         let (g, h) = (innovation.gain_across, innovation.gain_along);
         let (k, l) = (g.map(|g| g / innovation.offset_variance), h.map(|h| h / innovation.z_variance));
@@ -200,6 +209,16 @@ impl Filter {
             across: [a[0], -a[1], a[2], a[3], -a[4], a[5]],
             along: [b[0], -b[1], b[2]],
         }
+    }
+
+    pub fn across_covariance(&self) -> Matrix3<f64> {
+        let a = self.across.map(f64::from);
+        Matrix3::new(a[0], a[1], a[2], a[1], a[3], a[4], a[2], a[4], a[5])
+    }
+
+    pub fn along_covariance(&self) -> Matrix2<f64> {
+        let b = self.along.map(f64::from);
+        Matrix2::new(b[0], b[1], b[1], b[2])
     }
 
     /// The filter with its covariance multiplied by `factor`.

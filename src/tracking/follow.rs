@@ -1,6 +1,6 @@
 //! Following a seed through the free clusters. kernels/track_follow.cuh is the twin.
 
-use super::filter::{Filter, Residual};
+use super::filter::{Filter, MAX_TURN, Residual};
 use super::grid::ClusterGrid;
 use super::model::Model;
 
@@ -47,12 +47,11 @@ pub(super) fn follow(model: &Model, grid: &ClusterGrid, mut seed: Filter) -> Opt
     if there.slots.is_empty() {
         return None;
     }
-    let mut back = walk(model, grid, there.tail.reversed().loosened(TURN_BACK_LOOSENING), there.slots);
-    back.slots.shrink_to_fit();
+    let back = walk(model, grid, there.tail.reversed().loosened(TURN_BACK_LOOSENING), there.slots);
     let is_track = back.slots.len() >= model.min_clusters as usize
         && back.score >= MIN_SCORE_SHARE * model.min_clusters as f32
         && back.tail.helix.slope.abs() <= model.max_slope;
-    is_track.then_some(back)
+    is_track.then(|| Candidate { slots: back.slots.to_vec(), ..back })
 }
 
 /// Steps on until the score has not risen for a while, and gives the track as it was at its best.
@@ -72,7 +71,7 @@ fn walk(model: &Model, grid: &ClusterGrid, mut filter: Filter, mut slots: Vec<u3
 
         filter.settle();
         let step_turn = filter.helix.kappa.abs() * arc;
-        if step_turn.is_nan() || step_turn > 2.0 * super::filter::MAX_TURN {
+        if step_turn.is_nan() || step_turn > 2.0 * MAX_TURN {
             break;
         }
         filter.advance(arc);
@@ -110,17 +109,13 @@ fn gather(model: &Model, grid: &ClusterGrid, filter: &Filter, arc: f32, nearby: 
     let high = std::array::from_fn(|axis| start[axis].max(end[axis]) + margins[axis]);
 
     let mut found = 0;
-    grid.for_each_row(model, low, high, |slots| {
-        for (slot, cluster) in slots.clone().zip(&grid.clusters[slots]) {
-            let residual = filter.helix.residual(cluster.position);
-            let in_step = (residual.arc >= 0.0) & (residual.arc < arc);
-            if in_step & (residual.offset.abs() < across) & (residual.z.abs() < along) {
-                if let Some(place) = nearby.get_mut(found) {
-                    *place = (slot as u32, residual);
-                }
-                found += 1;
-            }
+    grid.for_each_in_box(model, low, high, |slot, point| {
+        let residual = filter.helix.residual(point);
+        let in_step = (residual.arc >= 0.0) & (residual.arc < arc);
+        if let Some(place) = nearby.get_mut(found) {
+            *place = (slot, residual);
         }
+        found += usize::from(in_step & (residual.offset.abs() < across) & (residual.z.abs() < along));
     });
     found
 }

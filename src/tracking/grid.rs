@@ -2,11 +2,14 @@
 
 use super::model::Model;
 use crate::cloud::Point;
-use std::ops::Range;
 
 /// A cell with more clusters than this is a blob in which no track can be told apart. It is left out.
 const MAX_CELL_CLUSTERS: u32 = 512;
 const NO_CELL: u32 = u32::MAX;
+/// How many clusters of a box are set aside before they are visited.
+const SIFTED: usize = 32;
+/// In a grid with more cells than this for each cluster, a sweep costs more than it saves.
+const CELLS_PER_SWEPT_CLUSTER: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cluster {
@@ -19,11 +22,6 @@ pub(super) struct Cluster {
 impl Cluster {
     pub fn is_free(&self) -> bool {
         !self.position[0].is_nan()
-    }
-
-    /// Takes the cluster out of all later searches.
-    pub fn claim(&mut self) {
-        self.position[0] = f32::NAN;
     }
 }
 
@@ -69,26 +67,66 @@ impl ClusterGrid {
         }
     }
 
-    /// Gives `visit` the slots of each row of cells that the box from `low` to `high` touches.
-    pub fn for_each_row(&self, model: &Model, low: Point, high: Point, mut visit: impl FnMut(Range<usize>)) {
-        let (low, high) = (model.cell_of(low), model.cell_of(high));
-        for z in low[2]..high[2] + 1 {
-            for y in low[1]..high[1] + 1 {
+    /// Takes the clusters in `slots` out of all later searches, and gives the input indices of those that were free.
+    pub fn claim(&mut self, slots: &[u32]) -> Vec<u32> {
+        let mut indices = Vec::with_capacity(slots.len());
+        for &slot in slots {
+            let cluster = &mut self.clusters[slot as usize];
+            indices.extend(cluster.is_free().then_some(cluster.index));
+            cluster.position[0] = f32::NAN;
+        }
+        indices
+    }
+
+    /// Drops the claimed clusters once they are many, since they slow every search. Slots change; the order does not.
+    pub fn sweep(&mut self) {
+        let mut free = 0;
+        let count_before = |cluster: &Cluster| {
+            free += u32::from(cluster.is_free());
+            free - u32::from(cluster.is_free())
+        };
+        let free_before: Vec<u32> = self.clusters.iter().map(count_before).collect();
+        if (free as usize) * 3 < self.clusters.len() * 2
+            && self.clusters.len() * CELLS_PER_SWEPT_CLUSTER > self.cell_starts.len()
+        {
+            self.cell_starts.iter_mut().for_each(|start| *start = *free_before.get(*start as usize).unwrap_or(&free));
+            self.clusters.retain(Cluster::is_free);
+        }
+    }
+
+    /// Gives `visit` the slot and the position of each free cluster in the box from `low` to `high`.
+    pub fn for_each_in_box(&self, model: &Model, low: Point, high: Point, mut visit: impl FnMut(u32, Point)) {
+        let (first, last) = (model.cell_of(low), model.cell_of(high));
+        // Most clusters of the cells lie outside the box. Sifting them without a branch spares the mispredictions.
+        let (mut inside, mut count) = ([0; SIFTED], 0);
+        let mut flush =
+            |slots: &[u32]| slots.iter().for_each(|&slot| visit(slot, self.clusters[slot as usize].position));
+        for z in first[2]..last[2] + 1 {
+            for y in first[1]..last[1] + 1 {
                 let row = flat_index(model, [0, y, z]);
-                visit(self.cell_starts[row + low[0]] as usize..self.cell_starts[row + high[0] + 1] as usize);
+                let (start, end) = (self.cell_starts[row + first[0]], self.cell_starts[row + last[0] + 1]);
+                for (slot, cluster) in (start..end).zip(&self.clusters[start as usize..end as usize]) {
+                    let within =
+                        |axis: usize| (cluster.position[axis] >= low[axis]) & (cluster.position[axis] <= high[axis]);
+                    inside[count] = slot;
+                    count += usize::from(within(0) & within(1) & within(2));
+                    if count == SIFTED {
+                        flush(&inside);
+                        count = 0;
+                    }
+                }
             }
         }
+        flush(&inside[..count]);
     }
 
     /// Gives `visit` the offset from `centre` of each free cluster within `radius` of it.
     pub fn for_each_neighbour(&self, model: &Model, centre: Point, radius: f32, mut visit: impl FnMut(Point)) {
-        self.for_each_row(model, centre.map(|at| at - radius), centre.map(|at| at + radius), |slots| {
-            for cluster in &self.clusters[slots] {
-                let [x, y, z] = std::array::from_fn(|axis| cluster.position[axis] - centre[axis]);
-                let distance_squared = x * x + y * y + z * z;
-                if distance_squared < radius * radius && distance_squared > 0.0 {
-                    visit([x, y, z]);
-                }
+        self.for_each_in_box(model, centre.map(|at| at - radius), centre.map(|at| at + radius), |_, point| {
+            let (x, y, z) = (point[0] - centre[0], point[1] - centre[1], point[2] - centre[2]);
+            let distance_squared = x * x + y * y + z * z;
+            if distance_squared < radius * radius && distance_squared > 0.0 {
+                visit([x, y, z]);
             }
         });
     }

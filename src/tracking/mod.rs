@@ -24,6 +24,7 @@ mod join;
 mod model;
 mod score;
 mod track;
+mod tree;
 
 pub use config::{Method, TrackingConfig, TreeConfig};
 pub use detector::{Detector, Unit};
@@ -34,12 +35,8 @@ pub use track::Track;
 
 use crate::cloud::Point;
 use crate::{Backend, Error, Result};
-use filter::Filter;
-use fit::Fitter;
-use grid::ClusterGrid;
-use join::{Fitted, SEGMENTS_PER_TASK};
+use fit::Fitted;
 use model::Model;
-use rayon::prelude::*;
 
 /// The most clusters that an event may hold. The GPU names a cluster in 22 bits.
 pub const MAX_CLUSTERS: usize = 4_000_000;
@@ -60,25 +57,15 @@ pub struct Reconstruction {
     pub complete: bool,
 }
 
-/// Clusters that a search has put together.
-#[derive(Clone)]
-struct Segment {
-    /// Indices into the input, in order along the track.
-    clusters: Vec<u32>,
-    /// At the last cluster or a little past it, facing away from the segment.
-    tail: Filter,
+#[derive(Clone, Copy)]
+struct Event<'a> {
+    points: &'a [Point],
+    amplitudes: Option<&'a [f32]>,
 }
 
-impl Segment {
-    /// Takes the clusters in `slots` out of the search.
-    fn claim(grid: &mut ClusterGrid, slots: &[u32], tail: Filter) -> Self {
-        slots.iter().for_each(|&slot| grid.clusters[slot as usize].claim());
-        Self { clusters: slots.iter().map(|&slot| grid.clusters[slot as usize].index).collect(), tail }
-    }
-}
-
+/// What a search gives: fitted segments, of which several may belong to one particle.
 struct Found {
-    segments: Vec<Segment>,
+    segments: Vec<Fitted>,
     crowded: usize,
     complete: bool,
 }
@@ -86,14 +73,14 @@ struct Found {
 /// One method on one back end.
 trait Search: Send {
     fn backend(&self) -> Backend;
-    fn run(&mut self, clusters: &[Point]) -> Result<Found>;
+    fn run(&mut self, event: Event) -> Result<Found>;
 }
 
 /// Turns events of clusters into fitted tracks.
 pub struct TrackFinder {
     config: TrackingConfig,
     detector: Detector,
-    fitter: Fitter,
+    model: Model,
     requested: Backend,
     search: Box<dyn Search>,
 }
@@ -104,9 +91,8 @@ impl TrackFinder {
         config.validate()?;
         detector.validate()?;
         let model = Model::new(&config, &detector);
-        let fitter = Fitter { model, energy_loss: (detector.energy_loss * 1e-6) as f32 };
-        let search = start_search(&config, model, backend)?;
-        Ok(Self { config, detector, fitter, requested: backend, search })
+        let search = start_search(&config, &detector, backend)?;
+        Ok(Self { config, detector, model, requested: backend, search })
     }
 
     /// Where the search runs now.
@@ -122,14 +108,17 @@ impl TrackFinder {
     /// Finds the tracks of one event. Clusters that are not finite, or lie outside the chamber, join no track.
     pub fn find(&mut self, clusters: &[Point], amplitudes: Option<&[f32]>) -> Result<Reconstruction> {
         self.check_size(clusters.len(), amplitudes.map_or(clusters.len(), <[f32]>::len))?;
-        let found = match self.search.run(clusters) {
+        let event = Event { points: clusters, amplitudes };
+        let mut found = match self.search.run(event) {
             Err(error) if self.requested.falls_back_after(&error) => {
-                self.search = start_search(&self.config, self.fitter.model, Backend::Cpu)?;
-                self.search.run(clusters)?
+                self.search = start_search(&self.config, &self.detector, Backend::Cpu)?;
+                self.search.run(event)?
             }
             found => found?,
         };
-        let tracks = self.fit(found.segments, clusters, amplitudes);
+        join::join(&self.model, event, &mut found.segments);
+        found.segments.sort_by_cached_key(|segment| segment.clusters.iter().copied().min());
+        let tracks: Vec<Track> = found.segments.into_iter().map(|whole| Track::new(&self.detector, whole)).collect();
         let mut labels = vec![-1; clusters.len()];
         for (label, track) in (0..).zip(&tracks) {
             track.clusters.iter().for_each(|&cluster| labels[cluster as usize] = label);
@@ -150,35 +139,54 @@ impl TrackFinder {
         }
         Ok(())
     }
+}
 
-    fn fit(&self, segments: Vec<Segment>, points: &[Point], amplitudes: Option<&[f32]>) -> Vec<Track> {
-        let (fitter, detector) = (&self.fitter, &self.detector);
-        let fit_segment = |segment| Fitted::new(fitter, points, segment);
-        let pieces = segments.into_par_iter().with_min_len(SEGMENTS_PER_TASK).filter_map(fit_segment).collect();
-        let finish = |piece: Fitted| {
-            let is_reversed = flies_backwards(&fitter.model, &piece.segment.clusters, points);
-            let mut track = Track::new(detector, if is_reversed { fit_segment(piece.reversed())? } else { piece });
-            amplitudes.inspect(|amplitudes| track.measure_dedx(points, amplitudes));
-            Some(track)
-        };
-        let whole = join::join(fitter, points, pieces).into_par_iter().with_min_len(SEGMENTS_PER_TASK);
-        let is_long_enough = |piece: &Fitted| piece.segment.clusters.len() >= fitter.model.min_clusters as usize;
-        let mut tracks: Vec<Track> = whole.filter(is_long_enough).filter_map(finish).collect();
-        tracks.sort_by_cached_key(|track| track.clusters.iter().copied().min());
-        tracks
+fn start_search(config: &TrackingConfig, detector: &Detector, backend: Backend) -> Result<Box<dyn Search>> {
+    let model = Model::new(config, detector);
+    let tree = |votes| Box::new(tree::TreeSearch::new(config, detector, model, votes));
+    match config.method {
+        Method::Anchored => backend.select::<Box<dyn Search>>(
+            |gpu| Ok(Box::new(anchored::CudaSearch::new(gpu, model)?)),
+            || Ok(Box::new(anchored::CpuSearch::new(model))),
+        ),
+        Method::Tree => backend.select::<Box<dyn Search>>(
+            |gpu| Ok(tree(Box::new(tree::CudaVotes::new(gpu)?))),
+            || Ok(tree(Box::new(tree::CpuVotes::default()))),
+        ),
     }
 }
 
-fn start_search(_config: &TrackingConfig, model: Model, backend: Backend) -> Result<Box<dyn Search>> {
-    backend.select::<Box<dyn Search>>(
-        |_| Err(Error::NoGpu("no kernels yet".into())),
-        || Ok(Box::new(anchored::CpuSearch::new(model))),
-    )
-}
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
 
-/// Clusters carry no time, so a particle is taken to fly away from the axis; or from z = 0, if it curls back.
-fn flies_backwards(model: &Model, clusters: &[u32], points: &[Point]) -> bool {
-    let [first, last] = [clusters[0], clusters[clusters.len() - 1]].map(|cluster| points[cluster as usize]);
-    let rise = last[0].hypot(last[1]) - first[0].hypot(first[1]);
-    if rise.abs() > model.step { rise < 0.0 } else { last[2].abs() < first[2].abs() }
+    /// The name and the value of each plain numeric constant that `keyword` declares.
+    fn constants(source: &'static str, keyword: &str) -> BTreeMap<&'static str, f64> {
+        let parse = |line: &'static str| {
+            let (declaration, value) = line.split_once(keyword)?.1.split_once(" = ")?;
+            let name = declaration.split([' ', ':']).find(|word| word.starts_with(char::is_uppercase))?;
+            Some((name, value.trim_end_matches([';', 'f']).replace('_', "").parse().ok()?))
+        };
+        source.lines().filter_map(parse).collect()
+    }
+
+    #[test]
+    fn kernels_and_their_twins_share_their_constants() {
+        let twins = [
+            (include_str!("../../kernels/track_grid.cuh"), include_str!("model.rs")),
+            (include_str!("../../kernels/track_filter.cuh"), include_str!("filter.rs")),
+            (include_str!("../../kernels/track_follow.cuh"), include_str!("follow.rs")),
+            (include_str!("../../kernels/track_fit.cuh"), include_str!("fit.rs")),
+            (include_str!("../../kernels/track_vote.cuh"), include_str!("anchored/vote.rs")),
+            (
+                include_str!("../../kernels/track_anchored.cu"),
+                concat!(include_str!("grid.rs"), include_str!("anchored/mod.rs"), include_str!("anchored/cuda.rs")),
+            ),
+        ];
+        for (kernel, twin) in twins {
+            let (kernel, twin) = (constants(kernel, "constexpr "), constants(twin, "const "));
+            assert!(!kernel.is_empty());
+            kernel.iter().for_each(|(name, value)| assert_eq!(twin.get(name), Some(value), "{name}"));
+        }
+    }
 }

@@ -21,7 +21,9 @@ const STEP: f64 = 0.8;
 const MAX_GAP: f64 = 2.5;
 /// What a track's score loses for each spacing of path, so that it ends where its clusters thin out.
 const PATH_COST: f64 = 0.1;
-const MAX_CELLS_ALONG_AXIS: f64 = 160.0;
+// A chamber that is very large for its reach gets coarser cells.
+const MAX_CELLS: f64 = 4e6;
+const MAX_CELLS_ALONG_AXIS: f64 = 1024.0;
 
 /// The twin of `Model` in kernels/track_grid.cuh.
 #[repr(C)]
@@ -44,6 +46,8 @@ pub(super) struct Model {
     pub bending: f32,
     /// The variance of the scattering angle in a unit of path, times (βp)².
     pub scattering: f32,
+    /// In GeV for each unit of path, at minimum ionisation.
+    pub energy_loss: f32,
     pub cells_per_length: f32,
     pub cells_xy: u32,
     pub cells_z: u32,
@@ -54,7 +58,8 @@ impl Model {
     pub fn new(config: &TrackingConfig, detector: &Detector) -> Self {
         let reach = detector.reach_or_default();
         let (width, length) = (2.0 * detector.outer_radius, detector.z_max - detector.z_min);
-        let cell = (CELL * reach).max(width.max(length) / MAX_CELLS_ALONG_AXIS);
+        let smallest_cell = (width * width * length / MAX_CELLS).cbrt().max(width.max(length) / MAX_CELLS_ALONG_AXIS);
+        let cell = smallest_cell.max(CELL * reach);
         Self {
             inner_radius: detector.inner_radius as f32,
             outer_radius: detector.outer_radius as f32,
@@ -70,6 +75,7 @@ impl Model {
             max_slope: config.max_tan_lambda as f32,
             bending: detector.bending().abs() as f32,
             scattering: (SCATTERING_GEV.powi(2) / detector.radiation_length_or_default()) as f32,
+            energy_loss: (detector.energy_loss * 1e-6) as f32,
             cells_per_length: (1.0 / cell) as f32,
             cells_xy: (width / cell).ceil() as u32,
             cells_z: (length / cell).ceil() as u32,
@@ -84,7 +90,7 @@ impl Model {
     }
 
     /// 1/p² of a track, in 1/GeV².
-    pub fn inverse_momentum_squared(&self, kappa: f32, slope: f32) -> f32 {
+    fn inverse_momentum_squared(&self, kappa: f32, slope: f32) -> f32 {
         if self.bending == 0.0 {
             return FIELD_OFF_MOMENTUM.powi(-2);
         }
@@ -95,6 +101,13 @@ impl Model {
     pub fn scattering_rate(&self, kappa: f32, slope: f32) -> f32 {
         let inverse = self.inverse_momentum_squared(kappa, slope);
         self.scattering * inverse * (1.0 + PION_MASS * PION_MASS * inverse)
+    }
+
+    /// The share of its momentum that a track loses in a unit of path: dE/dx goes as 1/β², and dp = dE/β.
+    pub fn momentum_loss(&self, kappa: f32, slope: f32) -> f32 {
+        let inverse = self.inverse_momentum_squared(kappa, slope);
+        let inverse_beta_squared = 1.0 + PION_MASS * PION_MASS * inverse;
+        self.energy_loss * inverse_beta_squared * (inverse_beta_squared * inverse).sqrt()
     }
 
     /// The grid cell that holds a point, or the nearest to it.

@@ -1,12 +1,8 @@
 //! A fitted track, and how it is made from a fit.
 
 use super::Detector;
-use super::join::{Fitted, across_covariance, along_covariance};
-use crate::cloud::Point;
+use super::fit::Fitted;
 use nalgebra::Matrix5;
-
-/// The share of a track's amplitudes, from the lowest, that its dE/dx averages. The rest is the Landau tail.
-const DEDX_KEPT_SHARE: f64 = 0.7;
 
 /// A helix along z, given at its closest approach to the z axis. Lengths are in the detector's unit.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +45,7 @@ impl Track {
     }
 
     /// Carries the fit from the first cluster to the closest approach, through no matter.
-    pub(super) fn new(detector: &Detector, Fitted { segment, fit }: Fitted) -> Self {
+    pub(super) fn new(detector: &Detector, Fitted { clusters, fit }: Fitted) -> Self {
         let helix = fit.head.helix;
         let ([x, y, z], [cos, sin]) = (helix.position.map(f64::from), helix.direction.map(f64::from));
         let (kappa, tan_lambda) = (f64::from(helix.kappa), f64::from(helix.slope));
@@ -74,8 +70,8 @@ impl Track {
         ])
         .transpose();
         let mut at_head = Matrix5::zeros();
-        at_head.fixed_view_mut::<3, 3>(0, 0).copy_from(&across_covariance(&fit.head));
-        at_head.fixed_view_mut::<2, 2>(3, 3).copy_from(&along_covariance(&fit.head));
+        at_head.fixed_view_mut::<3, 3>(0, 0).copy_from(&fit.head.across_covariance());
+        at_head.fixed_view_mut::<2, 2>(3, 3).copy_from(&fit.head.along_covariance());
 
         let has_field = detector.field != 0.0;
         Self {
@@ -88,30 +84,10 @@ impl Track {
             tan_lambda,
             covariance: (jacobian * at_head * jacobian.transpose()).symmetric_part().into(),
             chi2: f64::from(fit.chi2),
-            ndf: 2 * segment.clusters.len() as u32 - if has_field { 5 } else { 4 },
-            clusters: segment.clusters,
-            dedx: None,
+            ndf: 2 * clusters.len() as u32 - if has_field { 5 } else { 4 },
+            clusters,
+            dedx: fit.dedx.is_finite().then_some(fit.dedx.into()),
             arc_range: [-arc, f64::from(fit.arc) - arc],
-        }
-    }
-
-    /// Sets `dedx`. A cluster's path is the median distance between clusters nearby, which a lost one does not change.
-    pub(super) fn measure_dedx(&mut self, points: &[Point], amplitudes: &[f32]) {
-        let distance = |pair: &[u32]| {
-            let (a, b) = (points[pair[0] as usize], points[pair[1] as usize]);
-            ((a[0] - b[0]).powi(2) + (a[1] - b[1]).powi(2) + (a[2] - b[2]).powi(2)).sqrt()
-        };
-        let steps: Vec<f32> = self.clusters.windows(2).map(distance).collect();
-        let sample = |(place, &cluster): (usize, &u32)| {
-            let near = &steps[place.saturating_sub(1).min(steps.len() - 3)..];
-            amplitudes[cluster as usize] / near[0].max(near[1]).min(near[0].min(near[1]).max(near[2]))
-        };
-        let mut samples: Vec<f32> =
-            self.clusters.iter().enumerate().map(sample).filter(|value| value.is_finite()).collect();
-        let kept = (samples.len() as f64 * DEDX_KEPT_SHARE).ceil() as usize;
-        if kept > 0 {
-            samples.select_nth_unstable_by(kept - 1, f32::total_cmp);
-            self.dedx = Some(samples[..kept].iter().copied().map(f64::from).sum::<f64>() / kept as f64);
         }
     }
 }

@@ -9,47 +9,44 @@ use crate::tracking::{Detector, Method, Reconstruction};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-pub(super) struct Summary<'a> {
-    method: Method,
-    detector: &'a Detector,
-    durations: Vec<Duration>,
+#[derive(Default)]
+struct Counts {
     tracks: usize,
     clusters: usize,
     assigned: usize,
     not_finite: usize,
     outside: usize,
     crowded: usize,
+}
+
+pub(super) struct Summary<'a> {
+    method: Method,
+    detector: &'a Detector,
+    durations: Vec<Duration>,
+    counts: Counts,
     incomplete_events: Vec<String>,
+    damaged_events: Vec<String>,
 }
 
 impl<'a> Summary<'a> {
     pub fn new(method: Method, detector: &'a Detector) -> Self {
-        let (durations, incomplete_events) = Default::default();
-        let [tracks, clusters, assigned, not_finite, outside, crowded] = [0; 6];
-        Self {
-            method,
-            detector,
-            durations,
-            tracks,
-            clusters,
-            assigned,
-            not_finite,
-            outside,
-            crowded,
-            incomplete_events,
-        }
+        let (durations, counts, incomplete_events, damaged_events) = Default::default();
+        Self { method, detector, durations, counts, incomplete_events, damaged_events }
     }
 
     pub fn add(&mut self, event: &Event, result: &Reconstruction, took: Duration) {
         self.durations.push(took);
-        self.tracks += result.tracks.len();
-        self.clusters += event.clusters.len();
-        self.assigned += result.tracks.iter().map(|track| track.clusters.len()).sum::<usize>();
-        self.crowded += result.crowded;
+        self.counts.tracks += result.tracks.len();
+        self.counts.clusters += event.clusters.len();
+        self.counts.assigned += result.tracks.iter().map(|track| track.clusters.len()).sum::<usize>();
+        self.counts.crowded += result.crowded;
         for cluster in &event.clusters {
             let is_finite = cluster.iter().all(|at| at.is_finite());
-            self.not_finite += usize::from(!is_finite);
-            self.outside += usize::from(is_finite && !self.detector.contains(cluster.map(f64::from)));
+            self.counts.not_finite += usize::from(!is_finite);
+            self.counts.outside += usize::from(is_finite && !self.detector.contains(cluster.map(f64::from)));
+        }
+        if event.is_damaged {
+            self.damaged_events.push(event.name.clone());
         }
         if !result.complete {
             self.incomplete_events.push(event.name.clone());
@@ -58,7 +55,7 @@ impl<'a> Summary<'a> {
 
     /// Logs what may have cost tracks.
     pub fn warn(&self) {
-        let Self { clusters, not_finite, outside, crowded, .. } = *self;
+        let Counts { clusters, not_finite, outside, crowded, .. } = self.counts;
         if clusters == 0 {
             tracing::warn!("the input holds no clusters");
         }
@@ -87,13 +84,14 @@ impl<'a> Summary<'a> {
             "method": self.method,
             "detector": self.detector,
             "events": self.durations.len(),
-            "tracks": self.tracks,
-            "clusters": self.clusters,
-            "assigned_clusters": self.assigned,
-            "non_finite_clusters": self.not_finite,
-            "outside_clusters": self.outside,
-            "crowded_clusters": self.crowded,
+            "tracks": self.counts.tracks,
+            "clusters": self.counts.clusters,
+            "assigned_clusters": self.counts.assigned,
+            "non_finite_clusters": self.counts.not_finite,
+            "outside_clusters": self.counts.outside,
+            "crowded_clusters": self.counts.crowded,
             "incomplete_events": self.incomplete_events,
+            "damaged_events": self.damaged_events,
             "interrupted": progress::interrupted(),
             "compute_ms": compute_ms,
             "throughput_ms": compute_ms.mean,
@@ -105,7 +103,7 @@ impl<'a> Summary<'a> {
     }
 
     pub fn print(&self, backend: Backend) {
-        let (Self { tracks, clusters, assigned, .. }, events) = (self, self.durations.len());
+        let (Counts { tracks, clusters, assigned, .. }, events) = (&self.counts, self.durations.len());
         let ComputeMs { median, p99, .. } = ComputeMs::of(&self.durations);
         println!("{tracks} tracks in {events} events, holding {assigned} of {clusters} clusters");
         println!("{backend}: median {median:.2} ms an event, p99 {p99:.2} ms");

@@ -34,9 +34,7 @@ impl Dialect {
             // numpy writes its header as a comment, but a comment may also just mention x, y and z.
             let fits = |line: usize| !is_comment(line) || data.is_some_and(|data| rows[data].len() == rows[line].len());
             let is_header = |&line: &usize| find_position(&rows[line], options).is_some() && fits(line);
-            // Blanks also part the names in `x, y, z`.
-            let is_split_well = |&line: &usize| *separator != BLANKS || !rows[line][0].ends_with(',');
-            if let Some(line) = (0..data.unwrap_or(rows.len())).rev().filter(is_header).find(is_split_well) {
+            if let Some(line) = (0..data.unwrap_or(rows.len())).rev().find(is_header) {
                 return Ok(Some(Self { separator: *separator, names: rows[line].clone(), preamble: line + 1 }));
             }
         }
@@ -76,6 +74,10 @@ fn split(line: &str, separator: u8) -> Vec<String> {
     let mut reader = reader_for(separator).from_reader(line.trim_start_matches([' ', COMMENT]).as_bytes());
     let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
     let cells = cells(&record, separator);
+    // Blanks also part the cells of `x, y, z`.
+    if separator == BLANKS && cells.iter().any(|cell| cell.starts_with(',') || cell.ends_with(',')) {
+        return Vec::new();
+    }
     let length = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
     cells[..length].iter().map(|&cell| cell.to_owned()).collect()
 }

@@ -36,11 +36,13 @@ pub struct ReadOptions {
 pub struct Event {
     /// The value in the event column; or else the file's name up to its first dot, or a message's stamp in seconds.
     pub name: String,
-    /// An empty cell gives NaN.
+    /// An empty cell, or R's `NA`, gives NaN.
     pub clusters: Vec<Point>,
     /// One for each cluster, where the input has them.
     pub amplitudes: Option<Vec<f32>>,
     pub(crate) path: PathBuf,
+    /// A bag's message that could not be read. It has no clusters.
+    pub(crate) is_damaged: bool,
     pub(super) columns: Columns,
     /// All rows, end to end.
     cells: StringRecord,
@@ -60,7 +62,7 @@ impl Event {
             return Err(format!("event {} is past the limit of {MAX_CLUSTERS} clusters; split it", quoted(&self.name)));
         }
         let number = |column: usize| match &row[column] {
-            "" => Ok(f32::NAN),
+            "" | "NA" => Ok(f32::NAN),
             cell => cell.parse().map_err(|_| {
                 format!("{} in column {} is not a number", quoted(cell), quoted(&self.columns.names[column]))
             }),
@@ -114,7 +116,8 @@ impl Table {
 
 type Stream = Box<dyn Iterator<Item = Result<Event>> + Send>;
 
-/// Reads events one at a time. After an error it goes on with the next file or message.
+/// Reads events one at a time. After an error it goes on with the next file.
+/// A damaged message in a bag is logged, and gives an empty event.
 pub struct Events(Stream);
 
 impl Events {
@@ -151,6 +154,10 @@ fn holds_events(path: &Path) -> bool {
     (is_table && !path.ends_with("particles.csv")) || cloud_file::is_cloud_file(path)
 }
 
+fn only(event: Event) -> Stream {
+    Box::new(std::iter::once(Ok(event)))
+}
+
 fn or_error(stream: Result<Stream>) -> Stream {
     stream.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
 }
@@ -160,7 +167,13 @@ fn events_of_file(path: &Path, options: &ReadOptions) -> Result<Stream> {
         let (messages, options) = (Source::open(path, options.topic.as_deref())?, options.clone());
         return Ok(Box::new(messages.flat_map(move |message| {
             let name = format_stamp(message.stamp);
-            or_error(message.records.and_then(|records| events_of_cloud(&message.name, name, &records, &options)))
+            or_error(match message.records {
+                Ok(records) => events_of_cloud(&message.name, name, &records, &options),
+                Err(error) => {
+                    tracing::warn!("{error}; taken as an empty event");
+                    Ok(only(Event { name, path: message.name, is_damaged: true, ..Event::default() }))
+                }
+            })
         })));
     }
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -179,12 +192,12 @@ fn events_of_cloud(path: &Path, name: String, records: &Records, options: &ReadO
 /// Input without rows is one empty event.
 fn events_of_rows(path: &Path, name: String, table: Option<rows::Named>, options: &ReadOptions) -> Result<Stream> {
     let mut blank = Event { name, path: path.to_owned(), ..Event::default() };
-    let Some((names, mut rows)) = table else { return Ok(Box::new(std::iter::once(Ok(blank)))) };
+    let Some((names, mut rows)) = table else { return Ok(only(blank)) };
     blank.columns = Columns::new(names, options).map_err(|cause| Error::file(path, cause))?;
     blank.amplitudes = blank.columns.amplitude.map(|_| Vec::new());
     let mut first = StringRecord::new();
     if !rows.read(&blank.columns, &mut first).map_err(|cause| Error::file(path, cause))? {
-        return Ok(Box::new(std::iter::once(Ok(blank))));
+        return Ok(only(blank));
     }
     let mut table = Table { blank, rows, ahead: Some(first), finished_events: HashSet::new() };
     let next = move || table.next_event().map_err(|cause| Error::file(&table.blank.path, cause)).transpose();

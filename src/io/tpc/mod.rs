@@ -7,6 +7,7 @@ pub(crate) mod results;
 mod rows;
 mod settings;
 
+#[cfg(feature = "ros")]
 pub(crate) use columns::AMPLITUDE_NAMES;
 pub use events::{Event, Events, ReadOptions};
 pub(crate) use settings::TracksSettings;

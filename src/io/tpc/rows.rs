@@ -6,7 +6,7 @@ use super::dialect::{self, COMMENT, Dialect, with_decimal_point};
 use crate::io::Parsed;
 use crate::io::records::{Records, Scalar};
 use crate::io::text::quoted;
-use csv::{ByteRecord, StringRecord};
+use csv::{ByteRecord, StringRecord, Terminator};
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{Cursor, Read};
@@ -62,9 +62,12 @@ pub(super) fn of_table(path: &Path, options: &ReadOptions) -> Parsed<Option<Name
     };
 
     let skipped: usize = raw_lines[..preamble].iter().map(|line| line.len()).sum();
-    let data: Box<dyn Read + Send> = Box::new(Cursor::new(head.split_off(skipped)).chain(input));
-    let reader = dialect::reader_for(separator).from_reader(data);
-    Ok(Some((names, Box::new(TextRows { reader, separator, preamble: preamble as u64, line: 0, decimal_mark: None }))))
+    // With one kind of ending, on the last line too, the reader's place after a row tells the row's line.
+    let data: Box<dyn Read + Send> =
+        Box::new(Cursor::new(head.split_off(skipped)).chain(input).chain(Cursor::new([ending])));
+    let preamble = preamble as u64;
+    let reader = dialect::reader_for(separator).terminator(Terminator::Any(ending)).from_reader(data);
+    Ok(Some((names, Box::new(TextRows { reader, separator, preamble, line: preamble, decimal_mark: None }))))
 }
 
 impl TextRows {
@@ -86,7 +89,7 @@ impl Rows for TextRows {
     fn read(&mut self, columns: &Columns, row: &mut StringRecord) -> Parsed<bool> {
         let mut bytes = ByteRecord::with_capacity(256, columns.names.len());
         while self.reader.read_byte_record(&mut bytes).map_err(|error| error.to_string())? {
-            self.line = self.preamble + bytes.position().map_or(0, csv::Position::line);
+            self.line = (self.line + 1).max(self.preamble + self.reader.position().line() - 1);
             let record = StringRecord::from_byte_record(bytes.clone())
                 .map_err(|_| format!("{} is not UTF-8 text; save the table as CSV in UTF-8", self.place()))?;
             let (cells, width) = (dialect::cells(&record, self.separator), columns.names.len());

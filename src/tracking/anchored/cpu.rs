@@ -1,11 +1,11 @@
 //! The anchored search on the CPU's threads.
 
 use super::{ANCHOR_SPACINGS, BIDS_PER_SCORE, WINNING_PERCENT, is_anchor, vote};
-use crate::cloud::Point;
+use crate::tracking::fit::Segment;
 use crate::tracking::follow::{Candidate, follow};
 use crate::tracking::grid::{Cluster, ClusterGrid};
 use crate::tracking::model::Model;
-use crate::tracking::{Found, Search, Segment};
+use crate::tracking::{Event, Found, Search};
 use crate::{Backend, Result};
 use rayon::prelude::*;
 
@@ -54,7 +54,7 @@ impl CpuSearch {
                 |slot: &&u32| highest[**slot as usize] == bid && std::mem::take(&mut highest[**slot as usize]) > 0;
             let won: Vec<u32> = candidate.slots.iter().filter(is_won).copied().collect();
             if won.len() * 100 >= candidate.slots.len() * WINNING_PERCENT as usize {
-                segments.push(Segment::claim(&mut self.grid, &won, candidate.tail));
+                segments.push(Segment { clusters: self.grid.claim(&won), tail: candidate.tail });
             }
         }
     }
@@ -65,13 +65,16 @@ impl Search for CpuSearch {
         Backend::Cpu
     }
 
-    fn run(&mut self, clusters: &[Point]) -> Result<Found> {
-        self.grid.fill(&self.model, clusters);
+    fn run(&mut self, event: Event) -> Result<Found> {
+        self.grid.fill(&self.model, event.points);
         let mut segments = Vec::new();
         for (round, spacing) in (0..).zip(ANCHOR_SPACINGS) {
             let candidates = self.candidates(round, spacing);
             self.award(&candidates, &mut segments);
+            self.grid.sweep();
         }
+        let model = &self.model;
+        let segments = segments.into_par_iter().filter_map(|segment| segment.fit(model, event)).collect();
         Ok(Found { segments, crowded: self.grid.crowded, complete: true })
     }
 }

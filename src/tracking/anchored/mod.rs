@@ -1,9 +1,11 @@
 //! The `anchored` search: rounds in which some free clusters seed candidates, and the best of these claim clusters.
 
 mod cpu;
+mod cuda;
 mod vote;
 
 pub(super) use cpu::CpuSearch;
+pub(super) use cuda::CudaSearch;
 
 /// Each round anchors on one free cluster in this many. Sparse rounds take the long tracks cheaply.
 const ANCHOR_SPACINGS: [u32; 5] = [64, 16, 8, 4, 2];
