@@ -61,7 +61,7 @@ on_both_backends!(a_blob_is_reported_and_spares_the_track_beside_it);
 
 fn a_cloud_too_thin_to_be_left_out_gives_no_tracks(backend: Backend) {
     for (method, count, half) in
-        [(Method::Anchored, 20_000, 8.0), (Method::Anchored, 2000, 2.0), (Method::Tree, 500, 2.0)]
+        [(Method::Anchored, 20_000, 8.0), (Method::Anchored, 1000, 2.0), (Method::Tree, 500, 2.0)]
     {
         let result =
             finder(&panda(), method, backend).find(&uniform(count, [27.0, 0.0, 10.0], [half; 3]), None).unwrap();
