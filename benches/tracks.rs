@@ -7,12 +7,14 @@ use scantrack::{Backend, Error, Result};
 use std::path::Path;
 use std::time::Instant;
 
+/// Clusters and amplitudes.
+type Event = (Vec<[f32; 3]>, Option<Vec<f32>>);
+
 struct Workload {
     name: String,
     detector: Detector,
     method: Method,
-    /// Each event's clusters and amplitudes.
-    events: Vec<(Vec<[f32; 3]>, Option<Vec<f32>>)>,
+    events: Vec<Event>,
 }
 
 struct Run {
@@ -49,6 +51,8 @@ fn run(workload: &Workload, backend: Backend, threads: usize) -> Result<Run> {
     let mut finder = TrackFinder::new(config, workload.detector.clone(), backend)?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads can start");
     pool.install(|| {
+        // The first event also grows the buffers.
+        finder.find(&workload.events[0].0, None)?;
         let (mut times, mut results) = (Vec::new(), Vec::new());
         for (clusters, amplitudes) in &workload.events {
             let start = Instant::now();
@@ -71,6 +75,7 @@ fn main() -> Result<()> {
         simulated(Method::Anchored, 10, 101)?,
         simulated(Method::Anchored, 100, 21)?,
         simulated(Method::Anchored, 1000, 9)?,
+        simulated(Method::Anchored, 10_000, 3)?,
         simulated(Method::Tree, 10, 11)?,
     ];
     workloads.extend(std::env::var_os("SCANTRACK_TEST_DATA").map(|data| alice(data.as_ref())).transpose()?);

@@ -25,14 +25,15 @@ struct Candidate {
     __device__ u32 needed() const { return (length * WINNING_PERCENT + 99) / 100; }
 };
 
+// A winner is copied out, since an anchor that its own track lost may anchor again in a later round.
 struct Segment {
     u32 round, anchor;
+    Candidate winner;
 };
 
 // `length` is 0 where the fit failed.
 struct Report {
-    Segment segment;
-    u32 first_member, length;
+    u32 round, anchor, first_member, length;
     Fit fit;
 };
 
@@ -124,7 +125,9 @@ extern "C" __global__ void __launch_bounds__(WARPS_PER_BLOCK * WARP)
         if (!follow(model, grid, seed, trail, track)) continue;
         if (lane_index() == 0) candidates[anchor.index] = {track.length, 0, 0, track.tail};
         const u64 bid = ((u64)(track.score * BIDS_PER_SCORE) << ANCHOR_BITS | anchor.index) << PLACE_BITS;
-        for (u32 place = lane_index(); place < track.length; place += WARP) atomicMax(bids + trail.slots[place], bid | place);
+        for (u32 place = lane_index(); place < track.length; place += WARP) {
+            atomicMax(bids + trail.slots[place], bid | place);
+        }
     }
 }
 
@@ -138,7 +141,8 @@ extern "C" __global__ void tally_bids(const u64* bids, u32 round, Candidate* can
     Candidate& candidate = candidates[anchor];
     if (atomicAdd(&candidate.won, 1u) + 1 != candidate.needed()) return;
     candidate.first_member = atomicAdd(&counters->members, candidate.length);
-    segments[atomicAdd(&counters->segments, 1u)] = {round, anchor};
+    const Candidate winner{candidate.length, 0, candidate.first_member, candidate.tail};
+    segments[atomicAdd(&counters->segments, 1u)] = {round, anchor, winner};
 }
 
 // One thread gives one slot to its highest bidder, if that has won. Clusters that it lost stay holes in `members`.
@@ -156,7 +160,7 @@ extern "C" __global__ void claim_clusters(const u64* bids, const Candidate* cand
 // `reports` lies in host memory.
 extern "C" __global__ void __launch_bounds__(WARPS_PER_BLOCK * WARP)
     fit_segments(Model model, const float3* positions, const float* amplitudes, u32 has_amplitudes,
-                 const Segment* segments, const Candidate* candidates, const Counters* counters, u32* members,
+                 const Segment* segments, const Counters* counters, u32* members,
                  Report* reports) {
     __shared__ Cluster all_clusters[WARPS_PER_BLOCK][MAX_TRACK_CLUSTERS];
     __shared__ float samples[WARPS_PER_BLOCK][MAX_TRACK_CLUSTERS];
@@ -164,7 +168,7 @@ extern "C" __global__ void __launch_bounds__(WARPS_PER_BLOCK * WARP)
     const u32 warp = threadIdx.x / WARP;
     Cluster* clusters = all_clusters[warp];
     for (u32 next = warp * gridDim.x + blockIdx.x; next < counters->segments; next += thread_count() / WARP) {
-        const Candidate candidate = candidates[segments[next].anchor];
+        const auto [round, anchor, candidate] = segments[next];
         u32* indices = members + candidate.first_member;
         Points points{clusters, 0, false};
         for (u32 place = lane_index(); place - lane_index() < candidate.length; place += WARP) {
@@ -186,7 +190,8 @@ extern "C" __global__ void __launch_bounds__(WARPS_PER_BLOCK * WARP)
 
         // Through shared memory, so that the report crosses the bus in whole lines.
         const bool is_track = isfinite(fit.chi2 + fit.arc) && points.count >= model.min_clusters;
-        if (lane_index() == 0) all_reports[warp] = {segments[next], candidate.first_member, is_track ? points.count : 0, fit};
+        const u32 length = is_track ? points.count : 0;
+        if (lane_index() == 0) all_reports[warp] = {round, anchor, candidate.first_member, length, fit};
         __syncwarp();
         for (u32 word = lane_index(); word < sizeof(Report) / sizeof(u32); word += WARP) {
             ((u32*)(reports + next))[word] = ((const u32*)(all_reports + warp))[word];

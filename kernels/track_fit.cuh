@@ -50,7 +50,8 @@ __device__ inline Fit filter_back(const Model& model, const Points& points, cons
     filter = Filter::seeded(model, filter.helix, tail.helix.step_arc(model.reach));
     filter.loosen(SEED_LOOSENING);
 
-    const float step = tail.helix.step_arc(model.step), rate = model.scattering_rate(tail.helix.kappa, tail.helix.slope);
+    const float step = tail.helix.step_arc(model.step);
+    const float rate = model.scattering_rate(tail.helix.kappa, tail.helix.slope);
     for (u32 place = points.count; place-- > 0;) {
         Residual residual = filter.helix.residual(points[place]);
         if (fabsf(residual.arc) > step || fabsf(residual.offset) > step) {

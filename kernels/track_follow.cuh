@@ -6,8 +6,8 @@
 constexpr float GATE = 14.0f;
 constexpr float NEAR_GATE = 56.0f;
 constexpr float CHI2_COST = 0.125f;
-constexpr float NEAR_MISS_COST = 0.25f;
-constexpr float MIN_SCORE_SHARE = 0.4f;
+constexpr float NEAR_MISS_COST = 0.4f;
+constexpr float MIN_SCORE_SHARE = 0.5f;
 constexpr float CHI2_FLOOR = 4.0f;
 constexpr u32 STEP_CLUSTERS = 32;
 constexpr u32 MAX_STEPS = 40;
@@ -36,7 +36,8 @@ struct Walk {
 };
 
 // Counts the free clusters near the next `arc` of the track, and puts the first of them in `nearby`.
-__device__ inline u32 gather_step(const Model& model, const Grid& grid, const Filter& filter, float arc, Nearby* nearby) {
+__device__ inline u32 gather_step(const Model& model, const Grid& grid, const Filter& filter, float arc,
+                                  Nearby* nearby) {
     const Innovation at_end = filter.innovation(model, {arc, 0, 0});
     const float across = fminf(sqrtf(NEAR_GATE * at_end.offset_variance), 0.5f * model.reach);
     const float along = fminf(sqrtf(NEAR_GATE * at_end.z_variance), 0.5f * model.reach);
@@ -112,7 +113,8 @@ __device__ inline Walk walk(const Model& model, const Grid& grid, Filter filter,
         if (score > best.score) best = {length, score, filter}, gap = 0;
 
         const bool has_left = taken == 0 && !model.contains(filter.helix.position());
-        if (has_left || gap > model.max_gap || turn > MAX_TOTAL_TURN || length + STEP_CLUSTERS > MAX_TRACK_CLUSTERS) break;
+        const bool is_full = length + STEP_CLUSTERS > MAX_TRACK_CLUSTERS;
+        if (has_left || is_full || gap > model.max_gap || turn > MAX_TOTAL_TURN) break;
     }
     __syncwarp();
     return best;

@@ -39,7 +39,8 @@ struct Model {
     }
 
     __device__ float momentum_loss(float kappa, float slope) const {
-        const float inverse = inverse_momentum_squared(kappa, slope), inverse_beta_squared = 1 + square(PION_MASS) * inverse;
+        const float inverse = inverse_momentum_squared(kappa, slope);
+        const float inverse_beta_squared = 1 + square(PION_MASS) * inverse;
         return energy_loss * inverse_beta_squared * sqrtf(inverse_beta_squared * inverse);
     }
 

@@ -45,7 +45,8 @@ __device__ inline u32 crossed_by(const Split& split, const Voter& voter) {
     const u32 circles = circles_through(split, voter);
     if (circles == 0) return 0;
     const float squared = voter.radius * voter.radius, stretch = split.kappas[1] * split.max_d0;
-    const float shortest = arc_over(sqrtf(fmaxf(squared - split.max_d0 * split.max_d0, 0) / (1 + stretch)), split.kappas[0]);
+    const float shortest =
+        arc_over(sqrtf(fmaxf(squared - split.max_d0 * split.max_d0, 0) / (1 + stretch)), split.kappas[0]);
     const float longest = arc_over(sqrtf(squared / fmaxf(1 - stretch, EPSILON)), split.kappas[1]);
     u32 crossed = 0;
     for (u32 line = 0; line < 4; ++line) {

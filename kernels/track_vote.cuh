@@ -18,7 +18,9 @@ struct alignas(16) Neighbour {
 };
 
 __device__ inline float slice_width(const Model& model) { return model.max_kappa * (2.f / SLICES); }
-__device__ inline float slice_kappa(const Model& model, u32 slice) { return (slice - SLICES / 2.f) * slice_width(model); }
+__device__ inline float slice_kappa(const Model& model, u32 slice) {
+    return (slice - SLICES / 2.f) * slice_width(model);
+}
 
 // Counts the free clusters within `radius`, and puts the first of them in `neighbours`.
 __device__ inline u32 gather_neighbours(const Model& model, const Grid& grid, const Cluster& anchor, float radius,
@@ -51,7 +53,7 @@ __device__ inline void count_votes(const Model& model, const Neighbour& partner,
                                    float (&votes)[SLICES]) {
     const float per_chord = 1 / partner.chord;
     const float cos = partner.x * per_chord, sin = partner.y * per_chord, slope = partner.z * per_chord;
-    const float z_gate = VOTE_GATE * model.z_variance(slope);
+    const float z_gate = VOTE_GATE * model.z_variance(slope), half_slice = 0.5f * slice_width(model);
     for (u32 place = 0; place < count; ++place) {
         const Neighbour voter = neighbours[place];
         const float ahead = voter.x * cos + voter.y * sin, left = voter.y * cos - voter.x * sin;
@@ -59,7 +61,7 @@ __device__ inline void count_votes(const Model& model, const Neighbour& partner,
         const float z_miss_squared = square(voter.z - slope * copysignf(voter.chord, ahead));
         if (z_miss_squared >= z_gate * spread) continue;
         const float left_per_kappa = 0.5f * (voter.chord * voter.chord - ahead * partner.chord);
-        const float xy_gate = VOTE_GATE * model.variance_xy * spread + square(0.5f * slice_width(model) * left_per_kappa);
+        const float xy_gate = VOTE_GATE * model.variance_xy * spread + square(half_slice * left_per_kappa);
         const float weight = 1 - ratio(z_miss_squared, z_gate * spread), per_gate = ratio(1, xy_gate);
 #pragma unroll
         for (u32 slice = 0; slice < SLICES; ++slice) {
@@ -70,7 +72,8 @@ __device__ inline void count_votes(const Model& model, const Neighbour& partner,
 
 __device__ inline Filter filter_through(const Model& model, const Cluster& anchor, const Neighbour& partner,
                                         float kappa) {
-    const float sine = 0.5f * kappa * partner.chord, slope = partner.z / (partner.chord * (1 + sine * sine * (1 / 6.f)));
+    const float sine = 0.5f * kappa * partner.chord;
+    const float slope = partner.z / (partner.chord * (1 + sine * sine * (1 / 6.f)));
     Helix helix{anchor.x, anchor.y, anchor.z, partner.x, partner.y, kappa, slope};
     helix.rotate(sqrtf(1 - sine * sine), -sine);
     Filter filter = Filter::seeded(model, helix, partner.chord);

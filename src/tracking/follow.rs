@@ -10,9 +10,9 @@ const GATE: f32 = 14.0;
 const NEAR_GATE: f32 = 56.0;
 // A cluster scores 1, less these; so noise of any density scores under zero.
 const CHI2_COST: f32 = 0.125;
-const NEAR_MISS_COST: f32 = 0.25;
+const NEAR_MISS_COST: f32 = 0.4;
 /// The share of `min_clusters` that a track's score must reach.
-const MIN_SCORE_SHARE: f32 = 0.4;
+const MIN_SCORE_SHARE: f32 = 0.5;
 /// Added to χ² when choosing the next cluster, so that well predicted ones go first.
 const CHI2_FLOOR: f32 = 4.0;
 
@@ -81,8 +81,8 @@ fn walk(model: &Model, grid: &ClusterGrid, mut filter: Filter, mut slots: Vec<u3
             (best_score, best_length, best_filter, gap) = (score, slots.len(), filter, 0.0);
         }
         let has_left = taken == 0 && !model.contains(filter.helix.position);
-        if has_left || gap > model.max_gap || turn > MAX_TOTAL_TURN || slots.len() + STEP_CLUSTERS > MAX_TRACK_CLUSTERS
-        {
+        let is_full = slots.len() + STEP_CLUSTERS > MAX_TRACK_CLUSTERS;
+        if has_left || is_full || gap > model.max_gap || turn > MAX_TOTAL_TURN {
             break;
         }
     }

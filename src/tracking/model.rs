@@ -16,7 +16,7 @@ const SLOWEST_PION: f32 = 0.06;
 /// The most that a seed may turn within the reach, in radians.
 const SEED_TURN: f64 = 0.45;
 // In units of the reach:
-const CELL: f64 = 0.67;
+const CELL: f64 = 0.5;
 const STEP: f64 = 0.8;
 const MAX_GAP: f64 = 2.5;
 /// What a track's score loses for each spacing of path, so that it ends where its clusters thin out.

@@ -43,6 +43,14 @@ struct Candidate {
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
+struct Segment {
+    round: u32,
+    anchor: u32,
+    winner: Candidate,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 struct Report {
     round: u32,
     anchor: u32,
@@ -64,8 +72,7 @@ struct Buffers {
     candidates: Buffer<Candidate>,
     members: Buffer<u32>,
     host_members: Pinned<u32>,
-    /// Each segment's round and anchor.
-    segments: Buffer<[u32; 2]>,
+    segments: Buffer<Segment>,
     reports: Pinned<Report>,
 }
 
@@ -163,11 +170,11 @@ impl CudaSearch {
             self.gpu.upload(amplitudes, &mut self.buffers.amplitudes, 0)?;
         }
         let Self { model, counters, .. } = &*self;
-        let Buffers { points, amplitudes, segments, candidates, members, reports, .. } = &self.buffers;
+        let Buffers { points, amplitudes, segments, members, reports, .. } = &self.buffers;
         self.gpu.launch(
             &self.fit_segments,
             self.whole_device(),
-            &[model, points, amplitudes, has_amplitudes, segments, candidates, counters, members, reports],
+            &[model, points, amplitudes, has_amplitudes, segments, counters, members, reports],
         )
     }
 

@@ -30,7 +30,7 @@ const MIN_COMPANY: usize = 3;
 /// A leaf's clusters are tried as seeds at these shares of its radial extent.
 const SEED_PLACES: [f32; 3] = [0.5, 0.25, 0.75];
 /// A leaf is coarser than three clusters are.
-const SEED_LOOSENING: f32 = 16.0;
+const SEED_LOOSENING: f32 = 100.0;
 
 /// Counts votes on one back end.
 pub(super) trait Votes: Send {

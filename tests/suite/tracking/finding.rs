@@ -113,6 +113,25 @@ fn cuda_and_the_cpu_give_the_same_tracks() {
     }
 }
 
+/// Real events have what simulated ones lack: outliers, spirals, and anchors that their own track leaves behind.
+#[test]
+#[cfg(test_data)]
+#[ignore = "needs a GPU"]
+fn cuda_repeats_and_agrees_with_the_cpu_on_alice() {
+    let detector = Detector::built_in("alice").unwrap();
+    let [mut cpu, mut cuda] = [Backend::Cpu, Backend::Cuda].map(|on| finder(&detector, Method::Anchored, on));
+    let (mut common, mut tracks) = (0.0, 0.0);
+    let folder = crate::support::test_data("tpc/alice/clusters");
+    for event in scantrack::io::tpc::Events::open(&[folder], &Default::default()).unwrap() {
+        let clusters = event.unwrap().clusters;
+        let result = cuda.find(&clusters, None).unwrap();
+        assert!(result == cuda.find(&clusters, None).unwrap());
+        common += agreement(&result, &cpu.find(&clusters, None).unwrap()) * result.tracks.len() as f64;
+        tracks += result.tracks.len() as f64;
+    }
+    assert!(common >= 0.995 * tracks, "{common} of {tracks}");
+}
+
 #[test]
 fn the_unit_does_not_matter() {
     let event = simulate(&panda(), &beam(100), 5).unwrap();
