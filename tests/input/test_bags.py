@@ -277,7 +277,7 @@ def test_tracks_finds_in_a_bag_what_it_finds_in_the_table(tmp_path):
     bag = write_mcap(tmp_path, [Cloud(index * SECOND, event, topic="/clusters") for index, event in enumerate(events)])
     found = []
     for source in (ROOT / "data/tpc/events.csv", bag):
-        succeed("tracks", source, "--detector", "panda", "--backend", "cpu", "--out", tmp_path / "out")
+        succeed("tracks", source, "--detector", "panda", "--unit", "cm", "--backend", "cpu", "--out", tmp_path / "out")
         found.append(np.genfromtxt(tmp_path / "out/tracks.csv", delimiter=",", skip_header=1))
     assert len(found[0]) > len(events)
     np.testing.assert_array_equal(*found)
