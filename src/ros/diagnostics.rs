@@ -18,6 +18,7 @@ const PERIOD: Duration = Duration::from_secs(1);
 #[derive(Clone, Default)]
 pub(super) struct Status {
     backend: Backend,
+    left_the_gpu: bool,
     processed: u64,
     rejected: u64,
     latency: Duration,
@@ -36,6 +37,7 @@ impl Status {
 
     pub fn processed(&mut self, outcome: Outcome, latency: Duration, backend: Backend) {
         self.processed += 1;
+        self.left_the_gpu |= backend != self.backend;
         self.latency += latency;
         self.compute += outcome.compute;
         (self.values, self.warning, self.backend) = (outcome.values, outcome.warning, backend);
@@ -49,7 +51,6 @@ impl Status {
 
 pub(super) struct Diagnostics {
     publisher: Publisher<DiagnosticArray>,
-    first_backend: Option<Backend>,
     published: Instant,
     previous: (Counts, Status),
     log: RepeatedWarning,
@@ -59,7 +60,6 @@ impl Diagnostics {
     pub fn new(node: &mut Node) -> Result<Self> {
         Ok(Self {
             publisher: node.publisher("/diagnostics", QosProfile::default())?,
-            first_backend: None,
             published: Instant::now(),
             previous: Default::default(),
             log: RepeatedWarning::default(),
@@ -117,7 +117,6 @@ impl Diagnostics {
     /// The most pressing thing that is wrong. What the worker has not logged is logged here.
     fn warning(&mut self, topic: &str, counts: Counts, status: &Status) -> Option<String> {
         let (counts_before, before) = &self.previous;
-        let left_the_gpu = *self.first_backend.get_or_insert(status.backend) != status.backend;
         let dropping = || (counts.dropped > counts_before.dropped).then(|| format!("dropping messages from {topic}"));
         // A wait that ends within the period, as for a transform on its way, is not worth a warning.
         let stalled = status.awaited.clone().filter(|_| status.processed == before.processed);
@@ -129,7 +128,7 @@ impl Diagnostics {
         } else if counts.received == 0 {
             Some(format!("nothing has arrived on {topic}"))
         } else {
-            status.warning.clone().or(left_the_gpu.then(|| "the GPU failed; running on the CPU".into()))
+            status.warning.clone().or(status.left_the_gpu.then(|| "the GPU failed; running on the CPU".into()))
         }
     }
 }

@@ -2,7 +2,7 @@ import importlib.util
 import os
 
 import pytest
-from offline import SAMPLE, Odometry, read_sequence
+from offline import ROOT, SAMPLE, Odometry, read_sequence
 
 # Whatever the shell says, these tests stay on this machine, and out of the usual domain.
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
@@ -10,6 +10,7 @@ if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 else:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(ROOT / "config/fastdds.xml")
 
 
 def pytest_pycollect_makemodule():

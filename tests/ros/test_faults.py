@@ -1,7 +1,6 @@
 """odometry_node with what real drivers, bags and networks do."""
 
 import array
-import time
 
 import numpy as np
 import pytest
@@ -27,20 +26,15 @@ def test_large_clouds_from_a_reliable_publisher_all_arrive(ros, drive, offline_p
     assert_allclose(poses, offline_poses[:10], atol=1e-6)
 
 
-def test_the_subscription_follows_a_remapped_publisher(ros, drive):
+def test_the_subscription_follows_a_remapped_best_effort_publisher(ros, drive):
     lidar = LidarLink(ros, "-r", "points:=driver/cloud", topic="driver/cloud", qos=BEST_EFFORT)
-    # Best effort may lose any one message, so a driver's way is taken: keep sending.
-    large, deadline = cloud(drive[0][0], full_size(drive[0][1])), time.monotonic() + 30
-    while len(lidar.odom) < 3:
-        assert time.monotonic() < deadline
-        lidar.publisher.publish(large)
-        ros.pause(0.1)
+    lidar.play((stamp, full_size(points)) for stamp, points in drive[:10])
     assert ros.status("odometry_node")["reliability"] == "best_effort"
 
     ros.node.destroy_publisher(lidar.publisher)
     lidar.publisher = ros.publisher(PointCloud2, "driver/cloud", RELIABLE)
     before = ros.status("odometry_node", lambda status: status["reliability"] == "reliable")
-    lidar.play(drive[1:4])
+    lidar.play(drive[10:13])
     assert int(ros.status("odometry_node")["received"]) == int(before["received"]) + 3
 
 

@@ -1,7 +1,5 @@
 """What odometry_node publishes, and in which frames."""
 
-import itertools
-
 import numpy as np
 import pytest
 from client import LATCHED
@@ -24,7 +22,7 @@ from messages import (
 from nav_msgs.msg import Odometry, Path
 from numpy.linalg import inv
 from numpy.testing import assert_allclose
-from offline import SECOND, XYZ, recast
+from offline import SAMPLE, SECOND, XYZ, read_kitti, recast
 from scantrack_msgs.srv import SetPose
 from scipy.linalg import logm
 from scipy.spatial import KDTree
@@ -87,14 +85,14 @@ def test_a_late_extrinsic_is_waited_for_and_the_pose_is_the_bases(ros, drive, of
     assert_allclose([matrix(first), *lidar.play(drive[1:])], in_base(offline_poses), atol=TURNED_TOLERANCE)
     assert frame_pairs(lidar.tf) == {("world", "base_link")}
 
-    # The twist is in the base's frame: the matrix logarithm of each step, over the time that it took.
-    poses, period = [matrix(message) for message in lidar.odom], (drive[1][0] - drive[0][0]) / SECOND
-    steps = np.array([logm(inv(before) @ after).real / period for before, after in itertools.pairwise(poses)])
-    twists = [message.twist.twist for message in lidar.odom[1:]]
-    turns = steps[:, [2, 0, 1], [1, 2, 0]]
-    assert np.abs(turns).max() > 0.3, "the sample has a corner"
-    assert_allclose([vector_of(twist.linear) for twist in twists], steps[:, :3, 3], atol=0.01)
-    assert_allclose([vector_of(twist.angular) for twist in twists], turns, atol=0.001)
+    # The true twist in the base's frame: the matrix logarithm of the step across a scan, over the time that it took.
+    truth, period = in_base(read_kitti(SAMPLE / "poses.txt")), (drive[2][0] - drive[0][0]) / SECOND
+    steps = np.array([logm(step).real / period for step in inv(truth[9:-2]) @ truth[11:]])
+    linear, angular = steps[:, :3, 3], steps[:, [2, 0, 1], [1, 2, 0]]
+    twists = [message.twist.twist for message in lidar.odom[10:-1]]
+    assert np.abs(angular).max() > 0.3, "the sample has a corner"
+    assert np.abs([vector_of(twist.linear) for twist in twists] - linear).mean() < 0.15
+    assert np.abs([vector_of(twist.angular) for twist in twists] - angular).mean() < 0.03
 
 
 def test_a_moving_mount_is_taken_at_the_scans_stamp(ros, drive):

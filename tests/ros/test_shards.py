@@ -36,6 +36,7 @@ def hosts():
             ip("-n", name, "route", "add", "224.0.0.0/4", "dev", "eth0")
         # The hosts share /dev/shm, so shared memory is turned off: the events have to cross the network.
         settings = ["ROS_AUTOMATIC_DISCOVERY_RANGE=SUBNET", "ROS_LOCALHOST_ONLY=0", "FASTDDS_BUILTIN_TRANSPORTS=UDPv4"]
+        settings = ["--unset=FASTRTPS_DEFAULT_PROFILES_FILE", *settings]
         yield [
             ["ip", "netns", "exec", name, "env", *settings, f"PYTHONPATH={os.pathsep.join(sys.path)}"] for name in names
         ]

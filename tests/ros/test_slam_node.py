@@ -5,7 +5,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from lidar_link import LidarLink, simulate
 from messages import frame_pairs, header, links, matrix, points_of, pose_message, positions, rigid, stamp_of, tf
 from nav_msgs.msg import OccupancyGrid
-from numpy.linalg import inv
+from numpy.linalg import inv, norm
 from numpy.testing import assert_allclose
 from offline import succeed
 from scantrack_msgs.srv import SaveMap
@@ -26,6 +26,13 @@ def loop(loop_folder):
     return simulate(loop_folder, "--scene", "rooms", "--length", 30, "--rate", 3)
 
 
+def miscalibrated(points):
+    """As from a lidar whose beams point lower than it believes, which makes odometry drift."""
+    points = points.copy()
+    points["z"] += 0.03 * np.hypot(points["x"], points["y"])
+    return points
+
+
 def pose_in_map(lidar, stamp, odom="odom", base="lidar"):
     """As a TF listener finds it."""
     lidar.ros.wait(lambda: stamp in links(lidar.tf, "map", odom) and stamp in links(lidar.tf, odom, base))
@@ -38,19 +45,16 @@ def cells_at(grid, places):
 
 
 def test_drive_a_loop_save_restart_and_localise(ros, loop, tmp_path):
-    scans, truth = loop
+    scans, truth = [(stamp, miscalibrated(points)) for stamp, points in loop[0]], loop[1]
     grids = ros.listen(OccupancyGrid, "map", LATCHED)
     mapping = LidarLink(ros, node="slam_node", map_path=tmp_path / "map")
-    poses = np.array(mapping.play(scans))
+    poses = np.array(mapping.play(scans[:-1]))
     assert ros.status("slam_node", lambda status: status["loops"] != "0")["lost"] == "false"
     assert frame_pairs(mapping.tf) == {("map", "odom"), ("odom", "lidar")}
-    assert_allclose(inv(poses[:-1]) @ poses[1:], inv(truth[:-1]) @ truth[1:], atol=0.1, err_msg="odom must not jump")
-    last = scans[-1][0] + 1
-    mapping.send(last, scans[-1][1])
-    assert_allclose(pose_in_map(mapping, last), truth[-1], atol=0.15)
-    assert not np.allclose(links(mapping.tf, "map", "odom")[last], np.eye(4), atol=1e-6), (
-        "the loop corrects map -> odom"
-    )
+    assert_allclose(inv(poses[:-1]) @ poses[1:], inv(truth[:-2]) @ truth[1:-1], atol=0.1, err_msg="odom must not jump")
+    last = mapping.send(*scans[-1])
+    drift, corrected = (norm(pose - truth[-1]) for pose in (matrix(last), pose_in_map(mapping, stamp_of(last))))
+    assert corrected < 0.95 * drift, "map -> odom takes the loop's correction"
 
     ros.wait(lambda: grids and stamp_of(grids[-1]) >= scans[-5][0])
     assert grids[-1].header.frame_id == "map"
@@ -67,7 +71,7 @@ def test_drive_a_loop_save_restart_and_localise(ros, loop, tmp_path):
     localising = LidarLink(ros, node="slam_node", mode="localization", map_path=tmp_path / "map")
     middle = len(scans) // 2
     localising.play(scans[middle : middle + 10])
-    assert_allclose(pose_in_map(localising, scans[middle + 9][0]), truth[middle + 9], atol=0.2)
+    assert_allclose(pose_in_map(localising, scans[middle + 9][0]), truth[middle + 9], atol=0.3)
     late_grids, late_clouds = ros.listen(OccupancyGrid, "map", LATCHED), ros.listen(PointCloud2, "map_cloud", LATCHED)
     ros.wait(lambda: late_grids and late_clouds)
     assert OCCUPIED in late_grids[0].data and len(points_of(late_clouds[0])) > 1000
@@ -119,6 +123,8 @@ def test_a_kill_during_a_save_leaves_the_previous_map_whole(ros, loop, tmp_path)
     ros.kill(mapping.process)
     assert any(folder.glob(".partial*"))
 
-    localising = LidarLink(ros, node="slam_node", mode="localization", map_path=folder)
+    # On another topic, since discovery goes on listing a killed node's subscription for a while.
+    parameters = {"node": "slam_node", "mode": "localization", "map_path": folder, "topic": "again"}
+    localising = LidarLink(ros, "-r", "points:=again", **parameters)
     localising.play(scans[5:12])
     assert_allclose(pose_in_map(localising, scans[11][0]), truth[11], atol=0.2)

@@ -27,6 +27,8 @@ use timeline::Timeline;
 
 /// Half a second of a 10 Hz lidar: enough for a hiccup, while poses stay fresh under overload.
 const QUEUE_SIZE: usize = 5;
+const OWN_OUTPUT_REMEDY: &str = "another topic than this node's own `odom`. For a prior on `odom`, \
+    give `-r odom:=lidar_odom -r wheels:=odom -p prior_topic:=wheels`";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Settings {
@@ -108,7 +110,7 @@ impl Tracker {
         let is_a_frame = !frames.odom_frame.is_empty() && frames.odom_frame != lidar.base_frame;
         require(is_a_frame, "odom_frame", &frames.odom_frame, "a name, and another than `base_frame`")?;
         let is_own_output = node.resolve(prior_topic)? == node.resolve("odom")?;
-        require(!is_own_output, "prior_topic", prior_topic, "another topic than this node's `odom`; remap that")?;
+        require(!is_own_output, "prior_topic", prior_topic, OWN_OUTPUT_REMEDY)?;
         let tracker = Self {
             odometry: Odometry::new(lidar.odometry.clone(), lidar.backend)?,
             transforms: Transforms::default(),

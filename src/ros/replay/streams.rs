@@ -92,7 +92,8 @@ impl Stream for Clusters {
     fn describe(answer: &TrackArray) -> (&Header, String) {
         let hardest = answer.tracks.iter().map(|track| track.pt).filter(|pt| pt.is_finite()).reduce(f64::max);
         let hardest = hardest.map(|pt| format!(", pT up to {pt:.2} GeV/c")).unwrap_or_default();
-        (&answer.header, format!("{} tracks{hardest} {}", answer.tracks.len(), answer.problem))
+        let separator = if answer.problem.is_empty() { "" } else { "; " };
+        (&answer.header, format!("{} tracks{hardest}{separator}{}", answer.tracks.len(), answer.problem))
     }
 }
 
