@@ -1,8 +1,8 @@
-//! The device, its streams and its events.
+//! The device and its streams.
 
 use crate::{Error, Result};
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::{CudaContext, CudaEvent, CudaStream, DriverError, result, sys};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result, sys};
 use std::sync::{Arc, LazyLock};
 
 /// What the embedded PTX needs; scripts/build_kernels.py sets both.
@@ -35,9 +35,6 @@ pub(crate) struct Gpu {
     info: &'static DeviceInfo,
 }
 
-/// A point in a stream that other streams can wait for.
-pub(crate) struct Event(CudaEvent);
-
 impl Gpu {
     /// A new stream on the device, which is opened once and stays open.
     pub fn open() -> Result<Self> {
@@ -57,20 +54,6 @@ impl Gpu {
     /// Waits for all work queued on this stream.
     pub fn synchronize(&self) -> Result<()> {
         Ok(self.stream.synchronize()?)
-    }
-
-    pub fn event(&self) -> Result<Event> {
-        Ok(Event(self.stream.context().new_event(None)?))
-    }
-
-    /// Moves `event` to the end of the work queued so far.
-    pub fn record(&self, event: &Event) -> Result<()> {
-        Ok(event.0.record(&self.stream)?)
-    }
-
-    /// Holds back later work on this stream until `event` is reached.
-    pub fn wait_for(&self, event: &Event) -> Result<()> {
-        Ok(self.stream.wait(&event.0)?)
     }
 
     /// Device memory in use by all processes, in bytes.

@@ -10,8 +10,8 @@ mod kernel;
 mod texture;
 
 pub(crate) use buffer::{Buffer, Pinned};
-pub(crate) use device::{DeviceInfo, Event, Gpu};
-pub(crate) use kernel::{Argument, Grid, Kernel, Module, ptx};
+pub(crate) use device::{DeviceInfo, Gpu};
+pub(crate) use kernel::{Argument, Grid, Kernel, ptx};
 pub(crate) use texture::{ArrayTexture, LinearTexture, MAX_LINEAR_BYTES};
 
 use crate::Error;
