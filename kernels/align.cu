@@ -4,7 +4,7 @@
 
 constexpr u32 POINT = 0, GICP = 2;
 constexpr u32 FEWEST_PAIRS = 6, QUEUE_STAGES = 16;
-constexpr float SHAPELESS_WEIGHT = 0.05f, GICP_THICKNESS = 1e-3f;
+constexpr float SHAPELESS_WEIGHT = 0.03f, GICP_THICKNESS = 1e-3f;
 constexpr float REMATCH_TOLERANCES = 5.0f;
 
 struct Schedule {

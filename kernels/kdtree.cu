@@ -113,7 +113,8 @@ __device__ inline void pass_boxes_up(u32 index, Node* nodes, const u32* parents,
 // Cooperative. In each phase a thread takes every thread_count()-th float4 point, or the node that ends at it.
 extern "C" __global__ void __launch_bounds__(BLOCK)
     build_tree(const float4* points, const u32* point_count, uint2* keys, uint2* spare, u32* parents, u32* block_counts,
-               Child* block_boxes, u32* barrier, float4* sorted, Node* nodes, u32* sorted_count) {
+               Child* block_boxes, u32* barrier, float4* sorted, Node* nodes, u32* sorted_count,
+               u32* not_finite) {
     const u32 count = *point_count;
     if (thread_index() == 0) *sorted_count = count;
 
@@ -121,7 +122,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     const Vec3 extent = box.high - box.low;
     const float scale = CELLS_PER_AXIS / fmaxf(extent.x, fmaxf(extent.y, extent.z));
     for (u32 i = thread_index(); i < count; i += thread_count()) {
-        const Vec3 cell = (xyz(points[i]) - box.low) * scale;
+        const Vec3 point = xyz(points[i]), cell = (point - box.low) * scale;
+        if (!(fabsf(point.x) < infinity() && fabsf(point.y) < infinity() && fabsf(point.z) < infinity())) *not_finite = 1;
         keys[i] = make_uint2(spread_cell(cell.x) << 2 | spread_cell(cell.y) << 1 | spread_cell(cell.z), i);
     }
     grid_barrier(barrier);
@@ -141,7 +143,8 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
         if (progress[i].x == 2) pass_boxes_up(i, nodes, parents, progress);
 }
 
-// One thread answers one packed x, y, z query, with the point's index before sorting (or NONE) and its squared distance.
+// One thread answers one packed x, y, z query, with the nearest point's index before sorting
+// (or NONE) and its squared distance. Queries and answers are in host memory.
 extern "C" __global__ void find_nearest(const float4* points, const Node* nodes, const u32* count, const Vec3* queries,
                                         u32 query_count, float bound, u32 queue_length, uint2* found) {
     const u32 i = thread_index();

@@ -2,7 +2,7 @@
 #include "kdtree.cuh"
 
 constexpr u32 NEIGHBOURS = 10, FEWEST_NEIGHBOURS = 5;
-constexpr float MAX_THICKNESS = 0.1f, MIN_WIDTH = 0.05f;
+constexpr float MAX_THICKNESS = 0.4f, MIN_WIDTH = 0.1f;
 
 // The nearest few, ascending. Indexed by constants only, so that they stay in registers.
 struct NearestFew {

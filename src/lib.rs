@@ -26,7 +26,3 @@ pub use error::{Error, Result};
 pub use evaluation::absolute_trajectory_error;
 /// The version of nalgebra whose types appear in this crate's interface.
 pub use nalgebra;
-
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}

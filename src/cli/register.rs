@@ -49,7 +49,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
 
     let mut matcher = Matcher::new(backend)?;
     let (start, started) = (target_origin.inverse() * initial * source_origin, Instant::now());
-    let fit = register_with(&mut matcher, &source, &target, start, &registration)?.between(source_origin, target_origin);
+    let fit =
+        register_with(&mut matcher, &source, &target, start, &registration)?.between(source_origin, target_origin);
     let compute_ms = started.elapsed().as_secs_f64() * 1e3;
 
     let Registration { converged, iterations, inliers, overlap, rmse, .. } = fit;
@@ -76,7 +77,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
 fn read_local(path: &Path) -> Result<(Cloud, Translation3<f64>)> {
     let mut positions = read_records(path)?.positions().map_err(|cause| Error::file(path, cause))?;
     positions.retain(|position| position.iter().all(|value| (*value as f32).is_finite()) && *position != [0.0; 3]);
-    let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(|axis| median(positions.iter().map(|position| position[axis] as f32))) else {
+    let [Some(x), Some(y), Some(z)] =
+        [0, 1, 2].map(|axis| median(positions.iter().map(|position| position[axis] as f32)))
+    else {
         return Err(Error::file(path, "there are no usable points: the cloud is empty, or all are NaN or zero"));
     };
     // Whole kilometres, so that an ordinary scan keeps its coordinates to the bit.

@@ -1,11 +1,14 @@
 //! Clouds in device memory, and thinning them there.
 
-use super::{Cloud, Filter, Point};
+use super::staging::Staging;
+use super::{Filter, Point};
 use crate::Result;
-use crate::gpu::{Buffer, Gpu, Grid, Kernel, ptx};
+use crate::gpu::{Argument, Buffer, Gpu, Grid, Kernel, ptx};
 
 /// `BLOCK` in kernels/geometry.cuh.
 const BLOCK: u32 = 512;
+/// Stands for a buffer that a kernel will not read.
+pub(crate) const NULL: u64 = 0;
 
 /// One block on each multiprocessor: the shape of every cooperative lidar kernel.
 pub(crate) fn resident_grid(gpu: &Gpu) -> Grid {
@@ -43,38 +46,28 @@ impl DeviceCloud {
 
 /// Brings host clouds onto the device.
 pub(crate) struct Uploader {
+    pub staging: Staging,
     gpu: Gpu,
     interleave: Kernel,
-    points: Buffer<Point>,
     times: Buffer<f32>,
 }
 
 impl Uploader {
     pub fn new(gpu: &Gpu, capacity: usize) -> Result<Self> {
         let interleave = gpu.module(ptx!("upload"))?.kernel("interleave")?;
-        Ok(Self { gpu: gpu.clone(), interleave, points: gpu.buffer(capacity)?, times: gpu.buffer(capacity)? })
+        Ok(Self { staging: Staging::new(gpu, capacity)?, gpu: gpu.clone(), interleave, times: gpu.buffer(capacity)? })
     }
 
-    pub fn upload_points(&mut self, points: &[Point], out: &mut DeviceCloud) -> Result<()> {
-        self.upload(points, None, out)
-    }
-
-    /// Each point's fourth value is its time, or zero.
-    pub fn upload_cloud(&mut self, cloud: &Cloud, out: &mut DeviceCloud) -> Result<()> {
-        self.upload(cloud.points(), cloud.times(), out)
-    }
-
-    fn upload(&mut self, points: &[Point], times: Option<&[f32]>, out: &mut DeviceCloud) -> Result<()> {
+    /// Each point's fourth value becomes its time, or zero.
+    pub fn upload(&mut self, points: &[Point], times: Option<&[f32]>, out: &mut DeviceCloud) -> Result<()> {
         out.make_room(points.len())?;
-        self.points.reserve(points.len())?;
-        self.gpu.upload(points, &mut self.points, 0)?;
+        let (staged, grid) = (self.staging.stage(points)?, Grid::covering(points.len(), BLOCK));
         if let Some(times) = times {
             self.times.reserve(times.len())?;
             self.gpu.upload(times, &mut self.times, 0)?;
         }
-        let (count, timed) = (points.len() as u32, u32::from(times.is_some()));
-        let grid = Grid::covering(points.len(), BLOCK);
-        self.gpu.launch(&self.interleave, grid, &[&self.points, &self.times, &count, &timed, &out.points, &out.count])
+        let times: &dyn Argument = if times.is_some() { &self.times } else { &NULL };
+        self.gpu.launch(&self.interleave, grid, &[staged, times, &(points.len() as u32), &out.points, &out.count])
     }
 }
 

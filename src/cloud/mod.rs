@@ -1,10 +1,11 @@
 //! Point clouds and stamped scans.
 
 pub(crate) mod cuda;
+mod staging;
 mod thinning;
 
-pub(crate) use thinning::{Filter, thin_indices, voxel_of};
 pub use thinning::thin;
+pub(crate) use thinning::{Filter, thin_indices, voxel_of};
 
 use crate::{Error, Result};
 

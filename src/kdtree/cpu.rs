@@ -1,6 +1,6 @@
 //! The kd-tree on the CPU.
 
-use super::{Index, Neighbour, Search};
+use super::{Answer, Index, Neighbour, Search};
 use crate::cloud::Point;
 use crate::{Error, Result};
 use kiddo::{ImmutableKdTree, SquaredEuclidean};
@@ -32,13 +32,27 @@ impl CpuTree {
     }
 }
 
-impl Index for CpuTree {
-    fn rebuild(&mut self, points: &[Point]) -> Result<()> {
-        *self = Self::new(points)?;
-        Ok(())
+#[derive(Default)]
+pub(super) struct CpuIndex {
+    tree: CpuTree,
+    answers: Vec<Answer>,
+}
+
+impl Index for CpuIndex {
+    fn rebuild(&mut self, points: &[Point]) -> Result<bool> {
+        let finite = points.as_flattened().iter().all(|coordinate| coordinate.is_finite());
+        if finite {
+            self.tree = CpuTree::new(points)?;
+        }
+        Ok(finite)
     }
 
-    fn nearest(&mut self, queries: &[Point], search: &Search) -> Result<Vec<Option<Neighbour>>> {
-        Ok(queries.par_iter().map(|query| self.nearest_within(query, search.radius * search.radius)).collect())
+    fn nearest(&mut self, queries: &[Point], search: &Search) -> Result<&[Answer]> {
+        let answer = |query| match self.tree.nearest_within(query, search.radius * search.radius) {
+            Some(Neighbour { index, squared_distance }) => Answer { index, squared_distance },
+            None => Answer { index: Answer::NONE, squared_distance: 0.0 },
+        };
+        queries.par_iter().map(answer).collect_into_vec(&mut self.answers);
+        Ok(&self.answers)
     }
 }

@@ -1,6 +1,6 @@
 //! The kd-tree on the GPU. kernels/kdtree.cuh describes its layout.
 
-use super::{Index, Neighbour, Search};
+use super::{Answer, Index, Search};
 use crate::Result;
 use crate::cloud::Point;
 use crate::cloud::cuda::{DeviceCloud, Uploader, resident_grid};
@@ -26,6 +26,8 @@ pub(crate) struct DeviceTree {
     block_counts: Buffer<u32>,
     block_boxes: Buffer<Child>,
     barrier: Buffer<u32>,
+    /// Set by a build that meets such a point. Looking on the host would take as long as the build.
+    not_finite: Pinned<u32>,
 }
 
 impl DeviceTree {
@@ -44,10 +46,11 @@ impl DeviceTree {
             block_counts: gpu.buffer(blocks * DIGITS)?,
             block_boxes: gpu.buffer(blocks)?,
             barrier: gpu.buffer(1)?,
+            not_finite: gpu.pinned(1)?,
         })
     }
 
-    /// Queues building the tree over `cloud`, whose points are finite.
+    /// Queues building the tree over `cloud`.
     pub fn build(&mut self, cloud: &DeviceCloud) -> Result<()> {
         self.sorted.make_room(cloud.bound)?;
         self.nodes.reserve(cloud.bound)?;
@@ -69,6 +72,7 @@ impl DeviceTree {
                 &self.sorted.points,
                 &self.nodes,
                 &self.sorted.count,
+                &self.not_finite,
             ],
         )
     }
@@ -79,44 +83,36 @@ pub(super) struct CudaIndex {
     tree: DeviceTree,
     uploader: Uploader,
     cloud: DeviceCloud,
-    queries: Buffer<Point>,
-    found: Pinned<[u32; 2]>,
+    answers: Pinned<Answer>,
 }
 
 impl CudaIndex {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        Ok(Self {
-            tree: DeviceTree::new(gpu, 0)?,
-            uploader: Uploader::new(gpu, 0)?,
-            cloud: DeviceCloud::new(gpu, 0)?,
-            queries: gpu.buffer(0)?,
-            found: gpu.pinned(0)?,
-        })
+        let (tree, uploader) = (DeviceTree::new(gpu, 0)?, Uploader::new(gpu, 0)?);
+        Ok(Self { tree, uploader, cloud: DeviceCloud::new(gpu, 0)?, answers: gpu.pinned(0)? })
     }
 }
 
 impl Index for CudaIndex {
-    fn rebuild(&mut self, points: &[Point]) -> Result<()> {
-        self.uploader.upload_points(points, &mut self.cloud)?;
+    fn rebuild(&mut self, points: &[Point]) -> Result<bool> {
+        self.uploader.upload(points, None, &mut self.cloud)?;
+        self.tree.not_finite[0] = 0;
         self.tree.build(&self.cloud)?;
-        self.tree.gpu.synchronize()
+        self.tree.gpu.synchronize()?;
+        Ok(self.tree.not_finite[0] == 0)
     }
 
-    fn nearest(&mut self, queries: &[Point], search: &Search) -> Result<Vec<Option<Neighbour>>> {
+    fn nearest(&mut self, queries: &[Point], search: &Search) -> Result<&[Answer]> {
         let DeviceTree { gpu, sorted, nodes, find_nearest, .. } = &self.tree;
-        self.queries.reserve(queries.len())?;
-        self.found.reserve(queries.len())?;
-        gpu.upload(queries, &mut self.queries, 0)?;
-        let (count, bound, queue) = (queries.len() as u32, search.radius * search.radius, u32::from(search.queue));
+        self.answers.reserve(queries.len())?;
+        let (bound, queue) = (search.radius * search.radius, u32::from(search.queue));
+        let (staged, count) = (self.uploader.staging.stage(queries)?, queries.len() as u32);
         gpu.launch(
             find_nearest,
             Grid::covering(queries.len(), SEARCH_BLOCK),
-            &[&sorted.points, nodes, &sorted.count, &self.queries, &count, &bound, &queue, &self.found],
+            &[&sorted.points, nodes, &sorted.count, staged, &count, &bound, &queue, &self.answers],
         )?;
         gpu.synchronize()?;
-        let neighbour = |&[index, bits]: &[u32; 2]| {
-            (index != u32::MAX).then_some(Neighbour { index, squared_distance: f32::from_bits(bits) })
-        };
-        Ok(self.found[..queries.len()].iter().map(neighbour).collect())
+        Ok(&self.answers[..queries.len()])
     }
 }

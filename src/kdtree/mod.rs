@@ -5,7 +5,7 @@
 //! use scantrack::kdtree::{KdTree, Search};
 //!
 //! let mut tree = KdTree::new(&[[0.0, 0.0, 0.0], [1.0, 0.0, 0.0]], Backend::Auto)?;
-//! let found = tree.nearest(&[[0.9, 0.0, 0.0], [5.0, 0.0, 0.0]], &Search::exact().within(2.0))?;
+//! let found: Vec<_> = tree.nearest(&[[0.9, 0.0, 0.0], [5.0, 0.0, 0.0]], &Search::exact().within(2.0))?.collect();
 //! assert_eq!(found[0].map(|neighbour| neighbour.index), Some(1));
 //! assert_eq!(found[1], None);
 //! # Ok::<(), scantrack::Error>(())
@@ -56,9 +56,22 @@ pub struct Neighbour {
     pub squared_distance: f32,
 }
 
+/// An `Option<Neighbour>` as a kernel writes it.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Answer {
+    index: u32,
+    squared_distance: f32,
+}
+
+impl Answer {
+    const NONE: u32 = u32::MAX;
+}
+
 trait Index: Send {
-    fn rebuild(&mut self, points: &[Point]) -> Result<()>;
-    fn nearest(&mut self, queries: &[Point], search: &Search) -> Result<Vec<Option<Neighbour>>>;
+    /// False if a point is not finite.
+    fn rebuild(&mut self, points: &[Point]) -> Result<bool>;
+    fn nearest(&mut self, queries: &[Point], search: &Search) -> Result<&[Answer]>;
 }
 
 /// A kd-tree over a fixed set of points.
@@ -69,27 +82,36 @@ impl KdTree {
     pub fn new(points: &[Point], backend: Backend) -> Result<Self> {
         let mut tree = Self(backend.select::<Box<dyn Index>>(
             |gpu| Ok(Box::new(cuda::CudaIndex::new(gpu)?)),
-            || Ok(Box::new(cpu::CpuTree::default())),
+            || Ok(Box::new(cpu::CpuIndex::default())),
         )?);
         tree.rebuild(points)?;
         Ok(tree)
     }
 
     /// Replaces the points. On the GPU this is much faster than a new tree, since the memory is kept.
+    /// A point that is not finite is an error, and leaves the tree empty.
     pub fn rebuild(&mut self, points: &[Point]) -> Result<()> {
         cloud::check_size(points)?;
-        // A fold has no early exit, so it vectorises.
-        if !points.as_flattened().iter().fold(true, |finite, coordinate| finite & coordinate.is_finite()) {
-            return Err(Error::Input("a kd-tree cannot hold a point that is not finite".into()));
+        if self.0.rebuild(points)? {
+            return Ok(());
         }
-        self.0.rebuild(points)
+        self.0.rebuild(&[])?;
+        Err(Error::Input("a kd-tree cannot hold a point that is not finite".into()))
     }
 
     /// The nearest point to each query; `None` where there is none in reach or the query is not finite.
-    pub fn nearest(&mut self, queries: &[Point], search: &Search) -> Result<Vec<Option<Neighbour>>> {
+    /// All answers are in host memory when this returns.
+    pub fn nearest<'tree>(
+        &'tree mut self,
+        queries: &[Point],
+        search: &Search,
+    ) -> Result<impl ExactSizeIterator<Item = Option<Neighbour>> + use<'tree>> {
         cloud::check_size(queries)?;
         require(search.radius >= 0.0, "radius", search.radius, "0 or more")?;
         require(search.queue <= MAX_QUEUE, "queue", search.queue, "at most 64")?;
-        self.0.nearest(queries, search)
+        let answers = self.0.nearest(queries, search)?.iter();
+        Ok(answers.map(|&Answer { index, squared_distance }| {
+            (index != Answer::NONE).then_some(Neighbour { index, squared_distance })
+        }))
     }
 }

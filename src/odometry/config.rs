@@ -37,7 +37,7 @@ impl Default for OdometryConfig {
             max_range: 100.0,
             voxel_size: 0.0,
             deskew: true,
-            map_keyframes: crate::knob("KF", 30.0) as u32,
+            map_keyframes: 50,
             max_iterations: 30,
             queue: vec![0],
             body_min: [0.0; 3],
@@ -50,7 +50,12 @@ impl OdometryConfig {
     pub(super) fn check(&self) -> Result<()> {
         let &Self { min_range, max_range, voxel_size, map_keyframes, body_min, body_max, .. } = self;
         require(min_range >= 0.0, "min_range", min_range, "0 or more")?;
-        require(max_range > min_range && max_range <= 1e4, "max_range", max_range, "above `min_range`, and at most 10000")?;
+        require(
+            max_range > min_range && max_range <= 1e4,
+            "max_range",
+            max_range,
+            "above `min_range`, and at most 10000",
+        )?;
         let voxel_fits = voxel_size == 0.0 || (1e-3..=100.0).contains(&voxel_size);
         require(voxel_fits, "voxel_size", voxel_size, "from 0.001 to 100, or 0 for automatic")?;
         require((1..=1000).contains(&map_keyframes), "map_keyframes", map_keyframes, "from 1 to 1000")?;

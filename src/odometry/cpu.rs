@@ -7,6 +7,10 @@ use crate::registration::cpu::Surfaces;
 use crate::registration::{Registration, Schedule};
 use nalgebra::{Isometry3, Matrix3, Vector3};
 
+/// A surface whose neighbours all lie within this many voxels is kept: they fill the voxels around it, so fitting it
+/// again would change little, and fitting is most of the CPU's work.
+const SETTLED_VOXELS: f32 = 2.0;
+
 #[derive(Default)]
 pub(super) struct CpuStages {
     /// As prepared, with each point's time.
@@ -20,7 +24,8 @@ pub(super) struct CpuStages {
 impl Stages for CpuStages {
     fn prepare(&mut self, cloud: &Cloud, filter: &Filter) -> Result<()> {
         let with_time = |index: usize| (cloud.points()[index], cloud.times().map_or(0.0, |times| times[index]));
-        self.thinned = thin_indices(cloud.points(), filter).into_iter().map(|index| with_time(index as usize)).collect();
+        self.thinned =
+            thin_indices(cloud.points(), filter).into_iter().map(|index| with_time(index as usize)).collect();
         self.keypoints = self.thinned.iter().map(|&(point, _)| point).collect();
         Ok(())
     }
@@ -55,15 +60,19 @@ impl Stages for CpuStages {
         let kept = thin_indices(&merged, &Filter::voxels(voxel_size));
         let kept = kept.iter().map(|&index| index as usize);
 
-        // A surface whose neighbours already fill the voxels around it would come out the same if fitted again.
-        let settled = (crate::knob("SET", 2.0) * voxel_size).powi(2);
+        let settled = (SETTLED_VOXELS * voxel_size).powi(2);
         let carried = |index: usize| {
             let fitted = self.map.fitted.get(index);
-            fitted.filter(|cell| cell.get().is_some_and(|surface| surface.squared_reach < settled)).cloned().unwrap_or_default()
+            fitted
+                .filter(|cell| cell.get().is_some_and(|surface| surface.squared_reach < settled))
+                .cloned()
+                .unwrap_or_default()
         };
         let fitted = kept.clone().map(carried).collect();
-        self.keyframes = kept.clone().map(|index| self.keyframes.get(index).copied().unwrap_or(update.keyframe)).collect();
-        self.map = Surfaces::with_fitted(kept.map(|index| merged[index]).collect(), fitted, crate::knob("SV", SURFACE_VOXELS) * voxel_size)?;
+        self.keyframes =
+            kept.clone().map(|index| self.keyframes.get(index).copied().unwrap_or(update.keyframe)).collect();
+        self.map =
+            Surfaces::with_fitted(kept.map(|index| merged[index]).collect(), fitted, SURFACE_VOXELS * voxel_size)?;
         Ok(())
     }
 

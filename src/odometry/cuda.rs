@@ -54,7 +54,7 @@ impl CudaStages {
 impl Stages for CudaStages {
     fn prepare(&mut self, cloud: &Cloud, filter: &Filter) -> Result<()> {
         self.is_deskewed = false;
-        self.uploader.upload_cloud(cloud, &mut self.scan)?;
+        self.uploader.upload(cloud.points(), cloud.times(), &mut self.scan)?;
         self.thinner.thin(&self.scan, filter, &mut self.thinned)
     }
 
@@ -62,7 +62,11 @@ impl Stages for CudaStages {
         self.is_deskewed = true;
         self.deskewed.make_room(self.thinned.bound)?;
         let (from, to) = (&self.thinned, &self.deskewed);
-        self.gpu.launch(&self.deskew, resident_grid(&self.gpu), &[&from.points, &from.count, sweep, &to.points, &to.count])
+        self.gpu.launch(
+            &self.deskew,
+            resident_grid(&self.gpu),
+            &[&from.points, &from.count, sweep, &to.points, &to.count],
+        )
     }
 
     fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {

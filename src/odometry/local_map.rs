@@ -10,8 +10,10 @@ use nalgebra::{Isometry3, Translation3, Vector3};
 /// The origin follows the sensor, in steps of this many metres, so that f32 coordinates stay precise.
 const ORIGIN_REACH: f64 = 250.0;
 /// A keyframe is due after this many voxels of travel, or this much turning.
-const KEYFRAME_VOXELS: f64 = 2.0;
+const KEYFRAME_VOXELS: f64 = 4.0;
 const KEYFRAME_TURN: f64 = 10f64.to_radians();
+/// A scan with fewer inliers adds little to the map, so keyframes come sooner in proportion.
+const DENSE_INLIERS: f64 = 3500.0;
 
 pub(super) struct LocalMap {
     pub stages: Box<dyn Stages>,
@@ -44,9 +46,10 @@ impl LocalMap {
         Ok(fits)
     }
 
-    pub fn wants_keyframe(&self, odom_from_sensor: &Isometry3<f64>, voxel_size: f32) -> bool {
-        self.newest.map(|newest| newest.inv_mul(odom_from_sensor)).is_none_or(|moved| {
-            moved.translation.vector.norm() > crate::knob("KV", KEYFRAME_VOXELS as f32) as f64 * f64::from(voxel_size) || moved.rotation.angle() > KEYFRAME_TURN
+    pub fn wants_keyframe(&self, fit: &Registration, voxel_size: f32) -> bool {
+        let voxels = (KEYFRAME_VOXELS * fit.inliers as f64 / DENSE_INLIERS).clamp(1.0, KEYFRAME_VOXELS);
+        self.newest.map(|newest| newest.inv_mul(&fit.target_from_source)).is_none_or(|moved| {
+            moved.translation.vector.norm() > voxels * f64::from(voxel_size) || moved.rotation.angle() > KEYFRAME_TURN
         })
     }
 
@@ -76,7 +79,8 @@ impl LocalMap {
     /// In the odom frame.
     pub fn points(&mut self) -> Result<Vec<Point>> {
         self.finish_upkeep()?;
-        let (points, origin) = (if self.is_empty() { Vec::new() } else { self.stages.map_points()? }, self.odom_from_map);
+        let (points, origin) =
+            (if self.is_empty() { Vec::new() } else { self.stages.map_points()? }, self.odom_from_map);
         Ok(points.into_iter().map(|point| (Vector3::from(point) + origin.vector.cast()).into()).collect())
     }
 }

@@ -1,12 +1,14 @@
 //! Where the sensor was last placed, and where it may be now.
 
 use super::twist::Twist;
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Vector2};
 
 /// Assumed between scans until their stamps say otherwise.
 const USUAL_SECONDS: f64 = 0.1;
 /// A velocity says nothing about a longer gap.
 const LONGEST_GAP_SECONDS: f64 = 10.0;
+const SMOOTHING: f64 = 0.1;
+const CLEARLY_BETTER: f64 = 0.7;
 
 /// Scans that could not be placed leave the model as it is, so that one bad prediction does not breed the next.
 pub(super) struct Motion {
@@ -16,6 +18,8 @@ pub(super) struct Motion {
     /// A second, and a scan. `None` until two scans are placed.
     rates: Option<(Twist, Twist)>,
     seconds_per_scan: f64,
+    /// How far the guesses by time and by step have lately been off, in metres.
+    misses: Vector2<f64>,
     /// Scans since `pose`, the current one included.
     scans: u32,
     /// Another sensor's word on the motion since `pose`, if it covered every one of those scans.
@@ -24,7 +28,15 @@ pub(super) struct Motion {
 
 impl Motion {
     pub fn at(pose: Isometry3<f64>) -> Self {
-        Self { pose, instant: None, rates: None, seconds_per_scan: USUAL_SECONDS, scans: 0, prior: None }
+        Self {
+            pose,
+            instant: None,
+            rates: None,
+            seconds_per_scan: USUAL_SECONDS,
+            misses: Vector2::zeros(),
+            scans: 0,
+            prior: None,
+        }
     }
 
     pub fn is_known(&self) -> bool {
@@ -50,10 +62,17 @@ impl Motion {
     /// Poses to try, the likeliest first. A dropped scan wants the velocity times the real gap, scans spaced by
     /// distance want the last step again, and a robot can always stop.
     pub fn guesses(&self, instant: i64) -> Vec<Isometry3<f64>> {
+        let mut extrapolated = self.by_time_and_step(instant);
+        if self.misses.y < CLEARLY_BETTER * self.misses.x {
+            extrapolated.reverse();
+        }
+        self.prior.map(|prior| self.pose * prior).into_iter().chain(extrapolated).chain([self.pose]).collect()
+    }
+
+    fn by_time_and_step(&self, instant: i64) -> [Isometry3<f64>; 2] {
         let (velocity, step) = self.rates.unwrap_or_default();
-        let by_time = velocity.after(self.seconds_until(instant).min(LONGEST_GAP_SECONDS));
-        let motions = self.prior.into_iter().chain([by_time, step.after(self.scans.into()), Isometry3::identity()]);
-        motions.map(|motion| self.pose * motion).collect()
+        let seconds = self.seconds_until(instant).min(LONGEST_GAP_SECONDS);
+        [self.pose * velocity.after(seconds), self.pose * step.after(self.scans.into())]
     }
 
     /// The steady velocity that would have led to `pose` by `instant`.
@@ -63,6 +82,8 @@ impl Motion {
 
     /// Takes a measured pose.
     pub fn update(&mut self, pose: Isometry3<f64>, instant: i64) {
+        let misses = self.by_time_and_step(instant).map(|guess| guess.inv_mul(&pose).translation.vector.norm());
+        self.misses = self.misses.lerp(&misses.into(), SMOOTHING);
         self.seconds_per_scan = self.seconds_until(instant) / f64::from(self.scans);
         let velocity = self.velocity_to(&pose, instant);
         self.rates = Some((velocity, velocity.scaled(self.seconds_per_scan)));

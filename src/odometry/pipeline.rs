@@ -84,7 +84,11 @@ impl Odometry {
 
     /// The same, given the sensor's motion since the previous scan by wheel odometry or the like.
     /// That is tried first, and holds in directions that the scene leaves free.
-    pub fn process_with_prior(&mut self, scan: &Scan, previous_from_current: Option<Isometry3<f64>>) -> Result<Estimate> {
+    pub fn process_with_prior(
+        &mut self,
+        scan: &Scan,
+        previous_from_current: Option<Isometry3<f64>>,
+    ) -> Result<Estimate> {
         cloud::check_size(scan.cloud.points())?;
         previous_from_current.as_ref().map_or(Ok(()), |prior| check_pose(prior, "the motion prior"))?;
         self.motion.advance(previous_from_current);
@@ -157,7 +161,7 @@ impl Odometry {
         self.stamped_from_keypoints = Some(timing.stamped_from_middle(&self.motion.velocity()));
         // One doubtful scan stays out of the map. Two in a row mean that the scene has changed.
         let keyframe = match quality {
-            Quality::Good => self.map.wants_keyframe(&fit.target_from_source, voxel_size),
+            Quality::Good => self.map.wants_keyframe(&fit, voxel_size),
             _ => self.setbacks > 1,
         };
         if keyframe {
@@ -178,7 +182,11 @@ impl Odometry {
         (self.tracker, self.setbacks) = (Tracker::default(), 0);
         self.skewed_first = (timing.middle.is_some() && !self.motion.is_known()).then(|| scan.clone());
         let fit = if is_first { Registration::given(pose) } else { prediction.fit };
-        Ok(Estimate { keyframe: true, lost: !is_first, ..self.estimate(scan, timing, Registration { target_from_source: pose, ..fit }) })
+        Ok(Estimate {
+            keyframe: true,
+            lost: !is_first,
+            ..self.estimate(scan, timing, Registration { target_from_source: pose, ..fit })
+        })
     }
 
     /// Deskews again at the velocity that the rough pose implies, and gives the pose to refine.

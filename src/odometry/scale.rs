@@ -5,6 +5,8 @@ use nalgebra::Vector3;
 
 /// Prime, so that the sample does not fall into step with a lidar's rings.
 const SAMPLE: usize = 509;
+/// The median range in voxels.
+pub(super) const VOXELS_PER_RANGE: f32 = 16.0;
 const VOXEL_SIZES: (f32, f32) = (0.05, 1.5);
 const SMOOTHING: f32 = 0.2;
 /// Thinning the map on a new grid costs it points, so the size in use moves only by this factor or more.
@@ -41,8 +43,9 @@ impl VoxelSize {
     }
 
     pub fn follow(&mut self, median_range: f32) {
-        let wanted = (median_range / crate::knob("VR", 22.0)).clamp(crate::knob("VMIN", VOXEL_SIZES.0), VOXEL_SIZES.1);
-        self.smoothed = if self.smoothed > 0.0 { self.smoothed * (wanted / self.smoothed).powf(SMOOTHING) } else { wanted };
+        let wanted = (median_range / VOXELS_PER_RANGE).clamp(VOXEL_SIZES.0, VOXEL_SIZES.1);
+        self.smoothed =
+            if self.smoothed > 0.0 { self.smoothed * (wanted / self.smoothed).powf(SMOOTHING) } else { wanted };
         if self.smoothed > self.in_use * HYSTERESIS || self.smoothed < self.in_use / HYSTERESIS {
             self.in_use = self.smoothed;
         }

@@ -34,7 +34,9 @@ fn mean_rotation(turn: &Vector3<f64>) -> Matrix3<f64> {
     // Below this angle the coefficients are at their limits, and their formulas lose all digits.
     let angle = turn.norm().max(1e-4);
     let cross = turn.cross_matrix();
-    Matrix3::identity() + cross * ((1.0 - angle.cos()) / angle.powi(2)) + cross * cross * ((angle - angle.sin()) / angle.powi(3))
+    Matrix3::identity()
+        + cross * ((1.0 - angle.cos()) / angle.powi(2))
+        + cross * cross * ((angle - angle.sin()) / angle.powi(3))
 }
 
 #[cfg(test)]

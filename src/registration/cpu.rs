@@ -37,7 +37,8 @@ impl Surfaces {
     }
 
     fn at(&self, index: usize) -> &Surface {
-        self.fitted[index].get_or_init(|| Surface::fit(&self.points[index], &self.points, &self.tree, self.squared_radius))
+        self.fitted[index]
+            .get_or_init(|| Surface::fit(&self.points[index], &self.points, &self.tree, self.squared_radius))
     }
 
     /// Aligns `source` to these points from each start. GICP needs `source_surfaces`, in the order of `source`.
@@ -88,7 +89,8 @@ impl Surfaces {
             }
         }
         pose.rotation.renormalize();
-        let last = Pass { pose, gate: schedule.last_gate, rematch: is_stale(moved_since_match), moments: false, schedule };
+        let last =
+            Pass { pose, gate: schedule.last_gate, rematch: is_stale(moved_since_match), moments: false, schedule };
         Registration::from_sums(pose, &self.sum_pairs(&mut pairs, &last), pairs.len(), iterations, settled)
     }
 

@@ -5,7 +5,7 @@ use super::step::Sums;
 use super::{Method, Registration, Schedule};
 use crate::Result;
 use crate::cloud::Point;
-use crate::cloud::cuda::{DeviceCloud, Uploader, resident_grid};
+use crate::cloud::cuda::{DeviceCloud, NULL, Uploader, resident_grid};
 use crate::gpu::{Buffer, Gpu, Grid, Kernel, Pinned, ptx};
 use crate::kdtree::cuda::{DeviceTree, SEARCH_BLOCK};
 use bytemuck::{Pod, Zeroable};
@@ -33,7 +33,10 @@ struct Outcome {
 
 impl From<&Isometry3<f64>> for Pose {
     fn from(pose: &Isometry3<f64>) -> Self {
-        Self { rotation_columns: pose.rotation.to_rotation_matrix().into_inner().into(), translation: pose.translation.into() }
+        Self {
+            rotation_columns: pose.rotation.to_rotation_matrix().into_inner().into(),
+            translation: pose.translation.into(),
+        }
     }
 }
 
@@ -119,7 +122,7 @@ impl Solver {
                     &target.surfaces,
                     &source.points,
                     &source.count,
-                    source_surfaces.map_or(&0u64, |source| &source.surfaces),
+                    source_surfaces.map_or(&NULL, |source| &source.surfaces),
                     schedule,
                     &self.starts,
                     &team_size,
@@ -160,12 +163,12 @@ impl CudaAligner {
 
 impl Aligner for CudaAligner {
     fn set_target(&mut self, points: &[Point]) -> Result<()> {
-        self.uploader.upload_points(points, &mut self.unsorted_target)?;
+        self.uploader.upload(points, None, &mut self.unsorted_target)?;
         self.target.build(&self.unsorted_target, f32::INFINITY)
     }
 
     fn set_source(&mut self, points: &[Point]) -> Result<()> {
-        self.uploader.upload_points(points, &mut self.source)
+        self.uploader.upload(points, None, &mut self.source)
     }
 
     fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {

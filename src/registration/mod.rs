@@ -24,8 +24,8 @@ mod step;
 mod surface;
 
 pub(crate) use matcher::Matcher;
-pub use pair::{RegistrationConfig, register};
 pub(crate) use pair::register_with;
+pub use pair::{RegistrationConfig, register};
 pub(crate) use schedule::Schedule;
 
 use crate::Result;

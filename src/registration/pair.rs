@@ -49,7 +49,8 @@ impl RegistrationConfig {
 
     fn schedule(&self, size: f32, voxel_size: f32) -> Schedule {
         let last_gate = LAST_GATE_VOXELS * voxel_size;
-        let first_gate = if self.max_distance > 0.0 { self.max_distance } else { last_gate.max(FIRST_GATE_SHARE * size) };
+        let first_gate =
+            if self.max_distance > 0.0 { self.max_distance } else { last_gate.max(FIRST_GATE_SHARE * size) };
         Schedule::new(first_gate, last_gate.min(first_gate), self.max_iterations)
             .with_method(self.method)
             .with_tolerance(TOLERANCE)
@@ -83,8 +84,8 @@ pub(crate) fn register_with(
     let (target, target_centre) = centred(target, "target")?;
     let distances = evenly_spaced(target.len(), SCALE_SAMPLE).map(|i| Vector3::from(target[i]).norm());
     let size = median(distances.filter(|distance| distance.is_normal())).unwrap_or(1.0);
-    let voxel_size = if config.voxel_size > 0.0 { config.voxel_size } else { size / crate::knob("RV", 40.0) };
-    let target_voxels = if config.method == Method::Point { crate::knob("PT", 0.25) } else { 1.0 };
+    let voxel_size = if config.voxel_size > 0.0 { config.voxel_size } else { VOXEL_SHARE * size };
+    let target_voxels = if config.method == Method::Point { POINT_TARGET_VOXELS } else { 1.0 };
 
     matcher.set_target(&cloud::thin(&target, target_voxels * voxel_size))?;
     matcher.set_source(&cloud::thin(&source, voxel_size))?;
@@ -99,7 +100,9 @@ fn centred(cloud: &Cloud, role: &str) -> Result<(Vec<Point>, Translation3<f64>)>
     let mut points: Vec<Point> = cloud.points().iter().copied().filter(is_return).collect();
     let middle = |axis: usize| median(evenly_spaced(points.len(), SCALE_SAMPLE).map(|i| points[i][axis]));
     let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(middle) else {
-        return Err(Error::Input(format!("the {role} cloud has no usable points: it is empty, or all are NaN or zero")));
+        return Err(Error::Input(format!(
+            "the {role} cloud has no usable points: it is empty, or all are NaN or zero"
+        )));
     };
     points.iter_mut().for_each(|point| *point = [point[0] - x, point[1] - y, point[2] - z]);
     Ok((points, Vector3::new(x, y, z).cast().into()))

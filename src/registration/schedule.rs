@@ -37,7 +37,7 @@ impl Schedule {
             first_gate: first_gate.max(last_gate),
             last_gate,
             kernel_share: 1.0 / 3.0,
-            settled_share: crate::knob("SS", 0.02),
+            settled_share: 0.02,
             tolerance: 0.005 * last_gate,
             prior: 1e-6,
             queue: [0; QUEUE_STAGES],
@@ -51,7 +51,7 @@ impl Schedule {
 
     pub fn with_method(self, method: Method) -> Self {
         // Point-to-point creeps along surfaces in short steps, long before it has settled.
-        let settled_share = if method == Method::Point { crate::knob("PSS", 1e-3) } else { self.settled_share };
+        let settled_share = if method == Method::Point { 1e-3 } else { self.settled_share };
         Self { method: method as u32, settled_share, ..self }
     }
 

@@ -20,7 +20,12 @@ const LEAST_OVERLAP: f64 = 0.1;
 const UNKNOWN_VARIANCE: f64 = 1e6;
 
 /// `lever` runs from the source's origin to the point.
-pub(super) fn add_normal_equations(sums: &mut Sums<f32>, lever: Vector3<f32>, residual: Vector3<f32>, weight: Matrix3<f32>) {
+pub(super) fn add_normal_equations(
+    sums: &mut Sums<f32>,
+    lever: Vector3<f32>,
+    residual: Vector3<f32>,
+    weight: Matrix3<f32>,
+) {
     let (turn, pull) = (-lever.cross_matrix(), weight * residual);
     let mixed = weight * turn;
     let (turning, torque) = (turn.transpose() * mixed, lever.cross(&pull));
@@ -67,13 +72,20 @@ pub(super) fn point_to_point_step(sums: &Sums<f64>) -> Option<Vector6<f64>> {
     }
     let on_a_line = svd.singular_values.y <= 1e-6 * svd.singular_values.x;
     let rotation = if on_a_line { Rotation3::identity() } else { Rotation3::from_matrix_unchecked(u * v_t) };
-    let (shift, turn) = (target_centre - rotation * source_centre, nalgebra::UnitQuaternion::from(rotation).scaled_axis());
+    let (shift, turn) =
+        (target_centre - rotation * source_centre, nalgebra::UnitQuaternion::from(rotation).scaled_axis());
     Some(Vector6::new(shift.x, shift.y, shift.z, turn.x, turn.y, turn.z))
 }
 
 impl Registration {
     /// From the Gauss-Newton sums at the final pose, over `sampled` source points.
-    pub(super) fn from_sums(pose: Isometry3<f64>, sums: &Sums<f64>, sampled: usize, iterations: u32, settled: bool) -> Self {
+    pub(super) fn from_sums(
+        pose: Isometry3<f64>,
+        sums: &Sums<f64>,
+        sampled: usize,
+        iterations: u32,
+        settled: bool,
+    ) -> Self {
         if sums[PAIRS] < FEWEST_PAIRS || !sums.iter().all(|sum| sum.is_finite()) {
             return Self { iterations, ..Self::failed(pose) };
         }

@@ -9,14 +9,13 @@ use std::num::NonZeroUsize;
 const NEIGHBOURS: NonZeroUsize = NonZeroUsize::new(10).unwrap();
 const FEWEST_NEIGHBOURS: usize = 5;
 /// Flat means thin, and wider than a line. Both are ratios of neighbouring variances.
-const MAX_THICKNESS: f32 = 0.1;
-const MIN_WIDTH: f32 = 0.05;
+const MAX_THICKNESS: f32 = 0.4;
+const MIN_WIDTH: f32 = 0.1;
 /// Where the surface is not flat, pairs pull in all directions, weakly.
-const SHAPELESS_WEIGHT: f32 = 0.05;
+const SHAPELESS_WEIGHT: f32 = 0.03;
 /// GICP's variance along the normal, that along the surface being 1 (Segal, Hähnel and Thrun, 2009).
 const GICP_THICKNESS: f32 = 1e-3;
 
-static K: std::sync::LazyLock<(f32,f32,f32)> = std::sync::LazyLock::new(|| (crate::knob("TH", MAX_THICKNESS), crate::knob("WI", MIN_WIDTH), crate::knob("SW", SHAPELESS_WEIGHT)));
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Surface {
     /// Zero where there are too few neighbours.
@@ -44,7 +43,7 @@ impl Surface {
             return Self { squared_reach, ..Self::default() };
         }
         let (spread, normal) = spread_and_normal((scatter / scatter.trace()).cast());
-        let flat = spread.x < K.0 * spread.y && spread.y > K.1 * spread.z;
+        let flat = spread.x < MAX_THICKNESS * spread.y && spread.y > MIN_WIDTH * spread.z;
         Self { normal, flat, squared_reach }
     }
 
@@ -54,7 +53,7 @@ impl Surface {
         match method {
             Method::Point => Matrix3::identity(),
             Method::Plane if self.flat => along_normal,
-            Method::Plane => Matrix3::identity() * K.2,
+            Method::Plane => Matrix3::identity() * SHAPELESS_WEIGHT,
             Method::Gicp => {
                 let thinning = (along_normal + source_normal * source_normal.transpose()) * (GICP_THICKNESS - 1.0);
                 (Matrix3::identity() * 2.0 + thinning).try_inverse().unwrap_or_default() * (2.0 * GICP_THICKNESS)

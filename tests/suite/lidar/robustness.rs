@@ -1,0 +1,87 @@
+//! Odometry through gaps, sharp turns, corridors and bad scans.
+
+use super::odometry::{run, start};
+use super::{assert_within, lidar};
+use crate::support::on_both_backends;
+use rand::{RngExt, SeedableRng};
+use scantrack::Backend;
+use scantrack::cloud::{Cloud, Scan};
+use scantrack::nalgebra::{Isometry3, Vector3};
+use scantrack::sim::lidar::Scene;
+
+fn fog(stamp: i64) -> Scan {
+    let mut rng = rand_pcg::Pcg64::seed_from_u64(stamp as u64);
+    let points = (0..3000).map(|_| [rng.random_range(-20.0..20.0), rng.random_range(-20.0..20.0), rng.random_range(50.0..70.0)]);
+    Scan { stamp, cloud: Cloud::new(points.collect()) }
+}
+
+on_both_backends!(a_gap_of_three_seconds_is_bridged);
+fn a_gap_of_three_seconds_is_bridged(backend: Backend) {
+    for scene in [Scene::Street, Scene::Rooms] {
+        let lidar = lidar(scene, |_| ());
+        let estimates = run((0..20).chain(50..55).map(|index| lidar.scan(index)), backend);
+        assert!(estimates.iter().all(|estimate| !estimate.lost), "{scene:?}");
+        assert_within(&estimates[24].odom_from_sensor, &lidar.pose(0).inv_mul(&lidar.pose(54)), 0.3, 1.0);
+    }
+}
+
+on_both_backends!(a_sudden_turn_of_fifty_degrees_is_found);
+fn a_sudden_turn_of_fifty_degrees_is_found(backend: Backend) {
+    let lidar = lidar(Scene::Rooms, |config| config.skew = false);
+    let turn = Isometry3::rotation(Vector3::z() * 50f64.to_radians());
+    let turned = |scan: Scan| {
+        let points = scan.cloud.points().iter().map(|point| turn.cast::<f32>().inverse_transform_point(&(*point).into()).into());
+        Scan { cloud: Cloud::new(points.collect()), ..scan }
+    };
+    let estimates = run((0..10).map(|index| lidar.scan(index)).chain((10..13).map(|index| turned(lidar.scan(index)))), backend);
+    for index in 10..13 {
+        assert_within(&estimates[index].odom_from_sensor, &(lidar.pose(0).inv_mul(&lidar.pose(index)) * turn), 0.05, 0.5);
+    }
+}
+
+on_both_backends!(bad_scans_are_predicted_and_stay_out_of_the_map);
+fn bad_scans_are_predicted_and_stay_out_of_the_map(backend: Backend) {
+    let (lidar, mut odometry) = (lidar(Scene::Street, |_| ()), start(backend));
+    for index in 0..34 {
+        let scan = lidar.scan(index);
+        let bad = match index {
+            25 => Some(Cloud::default()),
+            26 => Some(Cloud::new(vec![[f32::NAN; 3]; 100])),
+            27 => Some(Cloud::new(vec![[5.0, 0.0, 0.0]; 100])),
+            28 => Some(fog(0).cloud),
+            _ => None,
+        };
+        let is_bad = bad.is_some();
+        let estimate = odometry.process(&Scan { cloud: bad.unwrap_or(scan.cloud), ..scan }).unwrap();
+        assert_eq!((estimate.lost, estimate.fit.converged), (is_bad, !is_bad), "scan {index}");
+        assert_within(&estimate.odom_from_sensor, &lidar.pose(0).inv_mul(&lidar.pose(index)), 0.5, 2.0);
+    }
+    assert!(odometry.local_map().unwrap().iter().all(|point| point[2] < 45.0));
+}
+
+on_both_backends!(a_new_scene_is_reported_and_starts_a_new_map);
+fn a_new_scene_is_reported_and_starts_a_new_map(backend: Backend) {
+    let lidar = lidar(Scene::Rooms, |_| ());
+    let estimates = run([fog(0)].into_iter().chain((1..10).map(|index| lidar.scan(index))), backend);
+    let lost: Vec<usize> = (0..10).filter(|&index| estimates[index].lost).collect();
+    assert_eq!(lost, [1, 2, 3, 4]);
+    let travelled = estimates[4].odom_from_sensor.inv_mul(&estimates[9].odom_from_sensor);
+    assert_within(&travelled, &lidar.pose(4).inv_mul(&lidar.pose(9)), 0.05, 0.5);
+}
+
+on_both_backends!(a_bare_corridor_is_crossed_on_the_motion_model_or_a_prior);
+fn a_bare_corridor_is_crossed_on_the_motion_model_or_a_prior(backend: Backend) {
+    let lidar = lidar(Scene::Corridor, |config| config.rate = 5.0);
+    let last = lidar.scan_count() - 1;
+    let truth = |from: usize, to: usize| lidar.pose(from).inv_mul(&lidar.pose(to));
+    let (mut alone, mut with_wheels) = (start(backend), start(backend));
+    for index in 0..=last {
+        let scan = lidar.scan(index);
+        let unaided = alone.process(&scan).unwrap();
+        let aided = with_wheels.process_with_prior(&scan, Some(truth(index.saturating_sub(1), index))).unwrap();
+        if index == last {
+            assert_within(&unaided.odom_from_sensor, &truth(0, last), 6.0, 2.0);
+            assert_within(&aided.odom_from_sensor, &truth(0, last), 1.0, 2.0);
+        }
+    }
+}
