@@ -13,6 +13,8 @@ use rayon::prelude::*;
 const PATIENCE: usize = 3;
 /// A fit that keeps this share of the last one's score needs no wider search.
 const STEADY_SCORE: f64 = 0.85;
+/// One street fits another weakly. So while fits are weak, the whole map is searched every this many scans.
+const SECOND_OPINION: usize = 10;
 /// How many submaps are searched around a pose that is roughly known.
 const NEIGHBOURS: usize = 3;
 /// How wrong a rough pose may be: in scales, and in radians.
@@ -21,7 +23,7 @@ const ROUGHNESS: (f64, f64) = (1.0, 1.0);
 const SHORTLIST: usize = 16;
 /// How many distinct places it then verifies, and the correlation that they need.
 const CONTENDERS: usize = 3;
-const MIN_SCORE: f64 = 0.35;
+const MIN_SCORE: f64 = 0.2;
 /// A scan is ambiguous unless the best place leaves out less than this share of what another leaves out.
 const DISTINCTNESS: f64 = 0.6;
 /// Added to both, since even the right place leaves out what has moved or was hidden.
@@ -40,6 +42,8 @@ pub struct Localizer {
     hint: Option<Pose>,
     /// How many searches of the whole map there have been.
     searches: usize,
+    /// Scans in a row that have fitted only weakly.
+    weak_streak: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +66,7 @@ impl Localizer {
             return Err(Error::Input("the map holds no points; make it again from scans that do".into()));
         }
         let verifier = Verifier::new(backend)?;
-        Ok(Self { map, config, verifier, belief: None, lock: None, hint: None, searches: 0 })
+        Ok(Self { map, config, verifier, belief: None, lock: None, hint: None, searches: 0, weak_streak: 0 })
     }
 
     /// The map.
@@ -96,7 +100,11 @@ impl Localizer {
 
     fn search(&mut self, query: &Submap, odom_from_query: &Pose) -> Result<Option<Fix>> {
         let near = self.belief.map(|belief| self.search_near(query, belief * odom_from_query)).transpose()?;
-        near.flatten().map_or_else(|| self.search_everywhere(query), |fix| Ok(Some(fix)))
+        let Some(near) = near.flatten() else { return self.search_everywhere(query) };
+        let weak = near.fit.overlap < self.config.min_overlap.midpoint(1.0);
+        self.weak_streak = if weak { self.weak_streak + 1 } else { 0 };
+        let other = if self.weak_streak % SECOND_OPINION == 1 { self.search_everywhere(query)? } else { None };
+        Ok(other.filter(|other| other.fit.overlap > near.fit.overlap).or(Some(near)))
     }
 
     /// Registers from the expected pose and, if that fits worse than usual, from the best guesses around it.
@@ -149,9 +157,7 @@ impl Localizer {
         let mut ranked = lowest(fixes.into_iter(), CONTENDERS, misfit).into_iter();
         Ok(ranked.next().filter(|best| {
             let rivals = |other: Fix| {
-                other.fit.overlap >= SUPPORTED_OVERLAP * self.config.min_overlap
-                    && misfit(best) > DISTINCTNESS * misfit(&other)
-                    && !same_place(&other.map_from_query, &best.map_from_query)
+                misfit(best) > DISTINCTNESS * misfit(&other) && !same_place(&other.map_from_query, &best.map_from_query)
             };
             is_conclusive(&best.fit, self.config.min_overlap) && !ranked.any(rivals)
         }))

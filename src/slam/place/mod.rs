@@ -80,10 +80,10 @@ impl Place {
         }
     }
 
-    /// Low for places that look alike, whichever way they face.
+    /// Low if the middle of `other` looks like some part of this place, whichever way they face.
     pub fn unlikeness(&self, other: &Self) -> f64 {
-        let pairs = self.signatures.iter().flat_map(|a| other.signatures.iter().map(|b| a.distance(b)));
-        pairs.fold(f32::INFINITY, f32::min).into()
+        let Some(middle) = other.signatures.get(other.signatures.len() / 2) else { return f64::INFINITY };
+        self.signatures.iter().map(|signature| signature.distance(middle)).fold(f32::INFINITY, f32::min).into()
     }
 
     /// The distinct ways in which `source` fits on this place about equally well, best first.

@@ -1,16 +1,17 @@
 //! A short description of the surroundings of one viewpoint that does not change when the sensor turns.
 
-use nalgebra::{Complex, SVector, Vector2};
+use nalgebra::{Complex, DVector, Vector2};
 
-/// Rings grow geometrically from 1 m to 90 m, so that one signature serves a room and a road.
-const RINGS: usize = 14;
-const RINGS_AN_OCTAVE: f32 = 2.0;
+/// Rings grow geometrically from 1 m to 80 m, so that one signature serves a room and a road.
+const RINGS: usize = 20;
+const RINGS_AN_OCTAVE: f32 = 3.0;
 const HARMONICS: usize = 8;
+/// A ring's phases are compared with those of the ring this far outside it.
+const RING_STEP: usize = 2;
 
-type Strengths = SVector<f32, { RINGS * HARMONICS }>;
-
-/// For each ring, the strength of the first angular harmonics of the marks in it. Of unit length.
-pub(super) struct Signature(Strengths);
+/// The strength of the first angular harmonics in each ring, then their phases relative to another ring's: a turn
+/// shifts both alike. Of unit length.
+pub(super) struct Signature(DVector<f32>);
 
 impl Signature {
     pub fn new(marks: &[Vector2<f32>], viewpoint: Vector2<f32>) -> Self {
@@ -32,8 +33,16 @@ impl Signature {
                 term *= direction;
             }
         }
-        let strengths = Strengths::from_iterator(sums.as_flattened().iter().map(|sum| sum.norm_sqr().sqrt()));
-        Self(strengths.try_normalize(0.0).unwrap_or(strengths))
+        // Square roots keep one near wall from outweighing everything else.
+        let strengths = sums.as_flattened().iter().map(|sum| sum.norm_sqr().sqrt().sqrt());
+        let pairs = sums.iter().zip(&sums[RING_STEP..]).flat_map(|(inner, outer)| inner.iter().zip(outer).skip(1));
+        let phases = pairs.flat_map(|(inner, outer)| {
+            let product = inner * outer.conj();
+            let damped = product / product.norm_sqr().max(f32::MIN_POSITIVE).powf(0.375);
+            [damped.re, damped.im]
+        });
+        let values = DVector::from_vec(strengths.chain(phases).collect());
+        Self(values.try_normalize(0.0).unwrap_or(values))
     }
 
     pub fn distance(&self, other: &Self) -> f32 {
