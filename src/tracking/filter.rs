@@ -1,6 +1,6 @@
 //! A helix, and the Kalman filter that corrects it. kernels/track_filter.cuh is the twin.
 //!
-//! There are two filters side by side: (offset, φ, κ) across the track and (z, tan λ) along the axis. Both hold small
+//! Two filters run side by side: (offset, φ, κ) across the track and (z, tan λ) along the axis. Both hold small
 //! corrections to a reference helix, so that a whole step's clusters are measured against it once.
 
 use super::model::Model;

@@ -151,7 +151,7 @@ fn start_search(config: &TrackingConfig, detector: &Detector, backend: Backend) 
         ),
         Method::Tree => backend.select::<Box<dyn Search>>(
             |gpu| Ok(tree(Box::new(tree::CudaVotes::new(gpu)?))),
-            || Ok(tree(Box::new(tree::CpuVotes::default()))),
+            || Ok(tree(Box::<tree::CpuVotes>::default())),
         ),
     }
 }

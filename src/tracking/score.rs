@@ -1,7 +1,6 @@
 //! Comparing tracks with the truth, or with each other.
 
 use super::Reconstruction;
-use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// The lower edges of the bins of efficiency against pT, in GeV/c.
@@ -28,7 +27,7 @@ fn majority(mut owners: Vec<Option<usize>>) -> Option<(usize, usize)> {
 }
 
 /// Findable particles, and how many of them were found.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tally {
     pub findable: usize,
     pub found: usize,

@@ -65,7 +65,8 @@ impl<'a> Summary<'a> {
         if 2 * outside > clusters {
             let unit = self.detector.unit.symbol();
             tracing::warn!(
-                "{outside} of {clusters} clusters, read as {unit}, lie outside the chamber; check --detector, --unit and --columns"
+                "{outside} of {clusters} clusters, read as {unit}, lie outside the chamber; \
+                 check --detector, --unit and --columns"
             );
         }
         if crowded > 0 {

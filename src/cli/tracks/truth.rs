@@ -44,7 +44,10 @@ impl Truth {
 
     pub fn to_json(&self) -> Value {
         let Score { particles: Tally { findable, found }, tracks, fakes, clones, .. } = self.score;
-        let bin = |(min_pt, max_pt, Tally { findable, found })| json!({"min_pt": min_pt, "max_pt": max_pt, "findable": findable, "found": found});
+        let bin = |(min_pt, max_pt, tally): (_, _, Tally)| {
+            let Tally { findable, found } = tally;
+            json!({"min_pt": min_pt, "max_pt": max_pt, "findable": findable, "found": found})
+        };
         json!({
             "findable": findable,
             "found": found,

@@ -76,7 +76,8 @@ impl TextRows {
         let Some(mark) = cell.chars().find(|c| matches!(c, '.' | ',')) else { return Ok(()) };
         match self.decimal_mark.replace(mark) {
             Some(earlier) if earlier != mark => Err(format!(
-                "{}: {} has `{mark}` where earlier numbers have `{earlier}`; use one decimal mark and no thousands separator",
+                "{}: {} has `{mark}` where earlier numbers have `{earlier}`; \
+                 use one decimal mark and no thousands separator",
                 self.place(),
                 quoted(cell)
             )),

@@ -2,10 +2,10 @@
 
 mod flight;
 
-use crate::Result;
 use crate::cloud::Point;
 use crate::error::require;
 use crate::tracking::{Detector, MAX_CLUSTERS};
+use crate::{Error, Result};
 use flight::Flight;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -130,6 +130,10 @@ pub fn simulate(detector: &Detector, beam: &Beam, seed: u64) -> Result<Event> {
             if !rng.random_bool(beam.loss) {
                 deposits.push(Deposit { position, amplitude: amplitude(ionisation, rng), particle: Some(index) });
             }
+        }
+        if deposits.len() as f64 * (1.0 + beam.noise) > MAX_CLUSTERS as f64 {
+            let remedy = "ask for fewer particles or less noise";
+            return Err(Error::Config(format!("the event would pass the limit of {MAX_CLUSTERS} clusters; {remedy}")));
         }
     }
     for _ in 0..(beam.noise * deposits.len() as f64) as usize {

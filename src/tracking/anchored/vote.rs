@@ -1,7 +1,7 @@
 //! The Hough vote around an anchor cluster. kernels/track_vote.cuh is the twin.
 //!
 //! The anchor fixes two of a helix's five parameters. The cells of the other three are laid where votes can fall:
-//! each outer neighbour, as a partner, fixes φ and tan λ for every slice in κ, and all neighbours vote on those cells.
+//! each outer neighbour, as a partner, fixes φ and tan λ for every slice in κ, and all neighbours vote on them.
 
 use crate::cloud::Point;
 use crate::tracking::filter::{Filter, Helix, rotated, z_variance};
