@@ -11,7 +11,7 @@
     body_max: [0.0, 0.0, 0.0]
     deskew: true                # undo the motion during a sweep, where points have a time
     voxel_size: 0.0             # 0 follows the size of the scene
-    map_keyframes: 30           # a point leaves the local map after this many keyframes
+    map_keyframes: 50           # a point leaves the local map after this many keyframes
     max_iterations: 30          # in each stage of alignment
     queue: [0]                  # the GPU search's queue length in each iteration; 0 is exact
 

@@ -96,4 +96,8 @@ impl Stages for CudaStages {
     fn map_points(&mut self) -> Result<Vec<Point>> {
         self.map.download(&self.gpu)
     }
+
+    fn wait(&mut self) -> Result<()> {
+        self.gpu.synchronize()
+    }
 }

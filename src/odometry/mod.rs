@@ -20,6 +20,8 @@ mod cuda;
 mod local_map;
 mod motion;
 mod pipeline;
+#[doc(hidden)]
+pub mod profile;
 mod scale;
 mod stages;
 mod tracker;

@@ -7,6 +7,7 @@ use nalgebra::{Isometry3, Vector2};
 const USUAL_SECONDS: f64 = 0.1;
 /// A velocity says nothing about a longer gap.
 const LONGEST_GAP_SECONDS: f64 = 10.0;
+const SHORTEST_GAP_SECONDS: f64 = 0.004;
 const SMOOTHING: f64 = 0.1;
 const CLEARLY_BETTER: f64 = 0.7;
 
@@ -18,6 +19,8 @@ pub(super) struct Motion {
     /// A second, and a scan. `None` until two scans are placed.
     rates: Option<(Twist, Twist)>,
     seconds_per_scan: f64,
+    /// No lidar makes the current scan sooner after the last.
+    shortest_gap: f64,
     /// How far the guesses by time and by step have lately been off, in metres.
     misses: Vector2<f64>,
     /// Scans since `pose`, the current one included.
@@ -33,6 +36,7 @@ impl Motion {
             instant: None,
             rates: None,
             seconds_per_scan: USUAL_SECONDS,
+            shortest_gap: SHORTEST_GAP_SECONDS,
             misses: Vector2::zeros(),
             scans: 0,
             prior: None,
@@ -47,16 +51,21 @@ impl Motion {
         self.rates.map(|(velocity, _)| velocity).unwrap_or_default()
     }
 
-    /// Announces the next scan.
-    pub fn advance(&mut self, previous_from_current: Option<Isometry3<f64>>) {
+    pub fn has_prior(&self) -> bool {
+        self.prior.is_some()
+    }
+
+    /// Announces the next scan. `sweep_seconds` is 0 where it is not known.
+    pub fn advance(&mut self, previous_from_current: Option<Isometry3<f64>>, sweep_seconds: f32) {
+        self.shortest_gap = SHORTEST_GAP_SECONDS.max(f64::from(sweep_seconds) / 2.0);
         self.prior = self.prior.zip(previous_from_current).map(|(so_far, step)| so_far * step);
         self.scans = self.scans.saturating_add(1);
     }
 
-    /// Stamps that stand still or go back count as ordinary steps.
+    /// Stamps that go back, or that a driver gave to a burst of scans as they arrived, count as ordinary steps.
     fn seconds_until(&self, instant: i64) -> f64 {
         let elapsed = self.instant.map_or(0.0, |last| instant.saturating_sub(last) as f64 * 1e-9);
-        if elapsed > 0.0 { elapsed } else { self.seconds_per_scan * f64::from(self.scans) }
+        if elapsed > self.shortest_gap { elapsed } else { self.seconds_per_scan * f64::from(self.scans) }
     }
 
     /// Poses to try, the likeliest first. A dropped scan wants the velocity times the real gap, scans spaced by
@@ -105,9 +114,9 @@ mod tests {
     fn guessed_x(gap_ms: i64) -> Vec<f64> {
         let mut motion = Motion::at(Isometry3::identity());
         motion.anchor(Isometry3::identity(), EPOCH);
-        motion.advance(None);
+        motion.advance(None, 0.1);
         motion.update(Isometry3::translation(1.0, 0.0, 0.0), EPOCH + 100_000_000);
-        motion.advance(None);
+        motion.advance(None, 0.1);
         let guesses = motion.guesses(EPOCH + (100 + gap_ms) * 1_000_000);
         guesses.iter().map(|guess| (guess.translation.x * 1e6).round() / 1e6).collect()
     }
@@ -118,8 +127,9 @@ mod tests {
     }
 
     #[test]
-    fn stamps_that_repeat_or_go_back_are_ordinary_steps() {
+    fn stamps_that_repeat_burst_or_go_back_are_ordinary_steps() {
         assert_eq!(guessed_x(0), [2.0, 2.0, 1.0]);
+        assert_eq!(guessed_x(20), [2.0, 2.0, 1.0]);
         assert_eq!(guessed_x(-5000), [2.0, 2.0, 1.0]);
     }
 }

@@ -4,7 +4,7 @@ use super::cpu::CpuStages;
 use super::cuda::CudaStages;
 use super::local_map::LocalMap;
 use super::motion::Motion;
-use super::scale::{VoxelSize, median_range, sweep_middle};
+use super::scale::{VoxelSize, median_range, sweep_times};
 use super::stages::{Stages, Sweep};
 use super::tracker::{Attempt, Quality, Tracker};
 use super::twist::Twist;
@@ -52,7 +52,15 @@ impl Timing {
 
 impl Odometry {
     /// Checks the settings and starts the back end.
-    pub fn new(config: OdometryConfig, requested: Backend) -> Result<Self> {
+    pub fn new(config: OdometryConfig, backend: Backend) -> Result<Self> {
+        Self::with_stages(config, backend, |stages| stages)
+    }
+
+    pub(super) fn with_stages(
+        config: OdometryConfig,
+        requested: Backend,
+        wrap: impl FnOnce(Box<dyn Stages>) -> Box<dyn Stages>,
+    ) -> Result<Self> {
         config.check()?;
         let (stages, backend) = requested.select::<(Box<dyn Stages>, _)>(
             |gpu| Ok((Box::new(CudaStages::new(gpu)?), Backend::Cuda)),
@@ -62,7 +70,7 @@ impl Odometry {
             config,
             requested,
             backend,
-            map: LocalMap::new(stages),
+            map: LocalMap::new(wrap(stages)),
             motion: Motion::at(Isometry3::identity()),
             tracker: Tracker::default(),
             voxel_size: VoxelSize::default(),
@@ -91,7 +99,7 @@ impl Odometry {
     ) -> Result<Estimate> {
         cloud::check_size(scan.cloud.points())?;
         previous_from_current.as_ref().map_or(Ok(()), |prior| check_pose(prior, "the motion prior"))?;
-        self.motion.advance(previous_from_current);
+        self.motion.advance(previous_from_current, sweep_times(&scan.cloud).map_or(0.0, |(first, last)| last - first));
         self.surviving_gpu_failure(|odometry| odometry.place(scan))
     }
 
@@ -156,7 +164,9 @@ impl Odometry {
         }
 
         let start = self.deskew_towards(scan, rough.target_from_source)?;
-        let fit = Attempt { map: &mut self.map, config: &self.config, voxel_size }.refine(start)?;
+        let (likeliest, is_prior) = (self.motion.guesses(timing.instant)[0], self.motion.has_prior());
+        let fit =
+            Attempt { map: &mut self.map, config: &self.config, voxel_size }.refine(start, &likeliest, is_prior)?;
         self.motion.update(fit.target_from_source, timing.instant);
         self.stamped_from_keypoints = Some(timing.stamped_from_middle(&self.motion.velocity()));
         // One doubtful scan stays out of the map. Two in a row mean that the scene has changed.
@@ -217,7 +227,7 @@ impl Odometry {
     }
 
     fn timing(&self, scan: &Scan) -> Timing {
-        let middle = self.config.deskew.then(|| sweep_middle(&scan.cloud)).flatten();
+        let middle = sweep_times(&scan.cloud).filter(|_| self.config.deskew).map(|(first, last)| first.midpoint(last));
         Timing { middle, instant: scan.stamp.saturating_add((f64::from(middle.unwrap_or(0.0)) * 1e9) as i64) }
     }
 

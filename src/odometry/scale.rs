@@ -22,12 +22,12 @@ pub(super) fn median_range(cloud: &Cloud, filter: &Filter) -> Option<f32> {
     of_sample(SAMPLE).or_else(|| of_sample(usize::MAX))
 }
 
-/// The middle of the sweep in seconds after the stamp, if its points have differing times.
-pub(super) fn sweep_middle(cloud: &Cloud) -> Option<f32> {
+/// The sweep's start and end in seconds after the stamp, if its points have differing times.
+pub(super) fn sweep_times(cloud: &Cloud) -> Option<(f32, f32)> {
     let times = cloud.times()?;
     let sample = evenly_spaced(times.len(), SAMPLE).map(|i| times[i]).filter(|time| time.is_finite());
     let (first, last) = (sample.clone().reduce(f32::min)?, sample.reduce(f32::max)?);
-    (last > first).then_some(first.midpoint(last))
+    (last > first).then_some((first, last))
 }
 
 /// A voxel size in proportion to the scene, so that one default serves a motorway and a room.

@@ -46,4 +46,8 @@ pub(super) trait Stages: Send {
     fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()>;
     fn keypoints(&mut self) -> Result<Vec<Point>>;
     fn map_points(&mut self) -> Result<Vec<Point>>;
+    /// Waits for work that the other stages only queued.
+    fn wait(&mut self) -> Result<()> {
+        Ok(())
+    }
 }

@@ -20,8 +20,12 @@ struct Stage {
 const ROUGH: Stage = Stage { points: 1000, iterations: u32::MAX, last_gate: 2.0, kernel_share: 0.5, tolerance: 0.01 };
 const WIDE: Stage = Stage { points: 300, iterations: 20, ..ROUGH };
 const FINE: Stage = Stage { points: 6000, iterations: u32::MAX, last_gate: 3.0, kernel_share: 0.4, tolerance: 0.002 };
-/// Holds a direction that the scene leaves free to its guess, and is too weak to matter in any other.
+/// Keeps a run from wandering in a direction that the scene leaves free, and is too weak to matter in any other.
 const PRIOR: f32 = 1e-3;
+/// A direction with less than this conditioning is taken from the likeliest guess. Noise in the normals of a bare
+/// corridor gives about 0.003, and pulls towards standstill. A guess that another sensor measured is trusted sooner.
+const FREE_CONDITIONING: f64 = 0.005;
+const FREE_CONDITIONING_WITH_PRIOR: f64 = 0.02;
 
 /// The first gate is three times the recent error of prediction, within these bounds.
 const FIRST_GATES: (f64, f64) = (3.0, 6.0);
@@ -40,6 +44,8 @@ const WIDE_SEARCH_MARGIN: f64 = 1.5;
 const DOUBTFUL_SHARE: f64 = 0.6;
 const HOPELESS_SHARE: f64 = 0.35;
 const HOPELESS_SCORE: f64 = 0.1;
+/// Below this share of both the usual odds and the usual conditioning, little but the ground fits.
+const GROUND_ONLY_SHARE: f64 = 0.25;
 const SMOOTHING: f64 = 0.2;
 
 /// How a rough fit compares with those of recent scans.
@@ -56,13 +62,14 @@ pub(super) enum Quality {
 pub(super) struct Tracker {
     /// The score of recent rough fits.
     usual_score: f64,
+    usual_conditioning: f64,
     /// The mean square of how far recent fits were from their likeliest guess.
     squared_surprise: f64,
 }
 
 impl Default for Tracker {
     fn default() -> Self {
-        Self { usual_score: 0.6, squared_surprise: FIRST_GATES.0.powi(2) }
+        Self { usual_score: 0.6, usual_conditioning: 0.0, squared_surprise: FIRST_GATES.0.powi(2) }
     }
 }
 
@@ -95,12 +102,15 @@ impl Tracker {
         }
 
         let surprise = |guess: &Isometry3<f64>| separation(guess, &best.target_from_source, voxel);
-        if best.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.usual_score) {
+        let ground_only =
+            falls_short(&best, GROUND_ONLY_SHARE) && best.conditioning < GROUND_ONLY_SHARE * self.usual_conditioning;
+        if ground_only || best.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.usual_score) {
             return Ok((best, Quality::Hopeless));
         }
         let unforeseen = guesses.iter().all(|guess| surprise(guess) > FIRST_GATES.1);
         let doubtful = unforeseen && best.score < DOUBTFUL_SHARE * self.usual_score;
         self.usual_score += SMOOTHING * (best.score - self.usual_score);
+        self.usual_conditioning += SMOOTHING * (best.conditioning - self.usual_conditioning);
         self.squared_surprise += SMOOTHING * (surprise(&likeliest).min(FIRST_GATES.1).powi(2) - self.squared_surprise);
         Ok((best, if doubtful { Quality::Doubtful } else { Quality::Good }))
     }
@@ -114,8 +124,15 @@ pub(super) struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    pub fn refine(&mut self, start: Isometry3<f64>) -> Result<Registration> {
-        self.best_of(&[start], FINE.last_gate.into(), &FINE)
+    pub fn refine(
+        &mut self,
+        start: Isometry3<f64>,
+        likeliest: &Isometry3<f64>,
+        is_prior: bool,
+    ) -> Result<Registration> {
+        let mut fit = self.best_of(&[start], FINE.last_gate.into(), &FINE)?;
+        fit.hold_free_directions(likeliest, if is_prior { FREE_CONDITIONING_WITH_PRIOR } else { FREE_CONDITIONING });
+        Ok(fit)
     }
 
     fn challenge(

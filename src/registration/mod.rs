@@ -30,7 +30,7 @@ pub(crate) use schedule::Schedule;
 
 use crate::Result;
 use crate::error::require;
-use nalgebra::{Isometry3, Matrix6};
+use nalgebra::{Isometry3, Matrix3, Matrix6};
 use serde::{Deserialize, Serialize};
 
 /// What the residual of a pair of points is.
@@ -69,6 +69,8 @@ pub struct Registration {
     pub conditioning: f64,
     /// The overlap with each inlier counted by its robust weight: the best figure for ranking starts.
     pub(crate) score: f64,
+    /// The translation block of the Hessian.
+    pub(crate) firmness: Matrix3<f64>,
 }
 
 pub(crate) fn check_queue(lengths: &[u8]) -> Result<()> {

@@ -91,7 +91,8 @@ impl Registration {
         }
         let (hessian, overlap) = (hessian(sums), sums[PAIRS] / sampled as f64);
         let variance = sums[SQUARED_ERROR].max(0.0) / sums[PAIRS];
-        let firmness = hessian.fixed_view::<3, 3>(0, 0).into_owned().symmetric_eigenvalues();
+        let firmness = hessian.fixed_view::<3, 3>(0, 0).into_owned();
+        let principal = firmness.symmetric_eigenvalues();
         let information = hessian / variance.max(f64::EPSILON) + Matrix6::identity() / UNKNOWN_VARIANCE;
         let unknown = Self::failed(pose).covariance;
         Self {
@@ -102,8 +103,20 @@ impl Registration {
             overlap,
             rmse: variance.sqrt(),
             covariance: information.cholesky().map_or(unknown, |factor| factor.inverse()),
-            conditioning: (firmness.min() / firmness.max()).max(0.0),
+            conditioning: (principal.min() / principal.max()).max(0.0),
             score: sums[WEIGHT] / sampled as f64,
+            firmness,
+        }
+    }
+
+    /// Moves the pose to `anchor` along each direction that is held less firmly than `share` of the firmest.
+    pub(crate) fn hold_free_directions(&mut self, anchor: &Isometry3<f64>, share: f64) {
+        let principal = self.firmness.symmetric_eigen();
+        let position = &mut self.target_from_source.translation.vector;
+        for (firmness, direction) in principal.eigenvalues.iter().zip(principal.eigenvectors.column_iter()) {
+            if *firmness < share * principal.eigenvalues.max() {
+                *position += direction * direction.dot(&(anchor.translation.vector - *position));
+            }
         }
     }
 
@@ -125,6 +138,7 @@ impl Registration {
             covariance: Matrix6::identity() * UNKNOWN_VARIANCE,
             conditioning: 0.0,
             score: 0.0,
+            firmness: Matrix3::zeros(),
         }
     }
 }

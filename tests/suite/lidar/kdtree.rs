@@ -35,11 +35,14 @@ fn exact_search_equals_brute_force(backend: Backend) {
     let mut tree = KdTree::new(&[], backend).unwrap();
     for count in [0, 1, 2, 3, 16, 17, 33, 500, 40_000] {
         for shape in SHAPES {
-            let points: Vec<_> = cube(&mut rng, count).into_iter().enumerate().map(|(i, point)| shape(i, point)).collect();
+            let points: Vec<_> =
+                cube(&mut rng, count).into_iter().enumerate().map(|(i, point)| shape(i, point)).collect();
             let queries = [cube(&mut rng, 60), points.iter().copied().take(20).collect()].concat();
             tree.rebuild(&points).unwrap();
             for radius in [f32::INFINITY, 1.5] {
-                for (query, found) in queries.iter().zip(tree.nearest(&queries, &Search::exact().within(radius)).unwrap()) {
+                for (query, found) in
+                    queries.iter().zip(tree.nearest(&queries, &Search::exact().within(radius)).unwrap())
+                {
                     let expected = brute_force(&points, query).filter(|&nearest| nearest < radius * radius);
                     assert_eq!(found.map(|found| found.squared_distance), expected, "{count} points, {query:?}");
                     assert_eq!(found.map(|found| squared_distance(&points[found.index as usize], query)), expected);
@@ -66,11 +69,15 @@ fn points_that_are_not_finite_are_refused_or_unanswered(backend: Backend) {
 fn a_longer_queue_misses_less_on_cuda() {
     let mut rng = Pcg64::seed_from_u64(3);
     let (points, queries) = (cube(&mut rng, 20_000), cube(&mut rng, 40_000));
-    let exact: Vec<_> = KdTree::new(&points, Backend::Cpu).unwrap().nearest(&queries, &Search::exact()).unwrap().collect();
+    let exact: Vec<_> =
+        KdTree::new(&points, Backend::Cpu).unwrap().nearest(&queries, &Search::exact()).unwrap().collect();
     let mut tree = KdTree::new(&points, Backend::Cuda).unwrap();
     let misses = [1, 2, 64].map(|length| {
         let found = tree.nearest(&queries, &Search::with_queue(length)).unwrap();
-        found.zip(&exact).filter(|(found, exact)| found.unwrap().squared_distance != exact.unwrap().squared_distance).count()
+        found
+            .zip(&exact)
+            .filter(|(found, exact)| found.unwrap().squared_distance != exact.unwrap().squared_distance)
+            .count()
     });
     assert!(misses[0] < queries.len() / 10 && misses[0] > misses[1] && misses[2] == 0, "{misses:?}");
 }

@@ -21,6 +21,9 @@ fn assert_within(a: &Isometry3<f64>, b: &Isometry3<f64>, metres: f64, degrees: f
     assert!(found.0 <= metres && found.1 <= degrees, "{found:?} apart, not within ({metres}, {degrees})");
 }
 
+/// From this scan on, a street of 1000 m runs straight for a while.
+const STRAIGHT: usize = 60;
+
 /// A small lidar, so that tests are quick.
 fn lidar(scene: Scene, adjust: impl FnOnce(&mut LidarConfig)) -> LidarSimulator {
     let mut config = LidarConfig::new(scene);

@@ -1,6 +1,6 @@
 //! Odometry's accuracy, on real and simulated scans.
 
-use super::{assert_within, gap, lidar};
+use super::{STRAIGHT, assert_within, gap, lidar};
 use crate::support::{on_both_backends, test_data};
 use scantrack::cloud::Scan;
 use scantrack::io::{read_poses, read_scans};
@@ -41,12 +41,12 @@ fn real_sequences_follow_their_references(backend: Backend) {
 on_both_backends!(poses_and_velocities_refer_to_the_stamp_and_repeat);
 fn poses_and_velocities_refer_to_the_stamp_and_repeat(backend: Backend) {
     // Under way from the first scan, which can only be deskewed in hindsight.
-    let (lidar, indices) = (lidar(Scene::Street, |_| ()), 30..50);
+    let (lidar, indices) = (lidar(Scene::Street, |config| config.length = 1000.0), STRAIGHT..STRAIGHT + 20);
     let estimates = run(indices.clone().map(|index| lidar.scan(index)), backend);
     assert_eq!(estimates[0].odom_from_sensor, Isometry3::identity());
     for (estimate, index) in estimates.iter().zip(indices.clone()).skip(1) {
         assert!(estimate.fit.converged && !estimate.lost);
-        assert_within(&estimate.odom_from_sensor, &lidar.pose(30).inv_mul(&lidar.pose(index)), 0.15, 0.5);
+        assert_within(&estimate.odom_from_sensor, &lidar.pose(STRAIGHT).inv_mul(&lidar.pose(index)), 0.15, 0.5);
         assert!((estimate.linear_velocity - Vector3::x() * 10.0).norm() < 1.0, "{}", estimate.linear_velocity);
     }
     assert_eq!(run(indices.map(|index| lidar.scan(index)), backend), estimates);
@@ -102,7 +102,10 @@ fn the_map_stays_near_the_sensor_and_precise_far_from_the_origin(backend: Backen
     let truth = lidar.pose(0).inv_mul(&lidar.pose(119));
     assert!(truth.translation.vector.norm() > 260.0 && gap(&pose, &truth).0 < 3.0, "{:?}", gap(&pose, &truth));
     let map = near.local_map().unwrap();
-    assert!(map.len() > 1000 && map.iter().all(|point| (Vector3::from(*point).cast() - pose.translation.vector).norm() < 56.0));
+    assert!(
+        map.len() > 1000
+            && map.iter().all(|point| (Vector3::from(*point).cast() - pose.translation.vector).norm() < 56.0)
+    );
 }
 
 on_both_backends!(the_range_and_the_body_box_mask_points);
@@ -113,7 +116,11 @@ fn the_range_and_the_body_box_mask_points(backend: Backend) {
     let scan = lidar(Scene::Rooms, |config| config.skew = false).scan(0);
     let mut odometry = Odometry::new(config, backend).unwrap();
     odometry.process(&scan).unwrap();
-    let kept = scan.cloud.points().iter().filter(|point| (2.0..6.0).contains(&Vector3::from(**point).norm()) && point[1] <= 0.0);
+    let kept = scan
+        .cloud
+        .points()
+        .iter()
+        .filter(|point| (2.0..6.0).contains(&Vector3::from(**point).norm()) && point[1] <= 0.0);
     assert_eq!(odometry.local_map().unwrap(), scantrack::cloud::thin(&kept.copied().collect::<Vec<_>>(), 0.01));
 }
 

@@ -25,12 +25,17 @@ fn prints_four_rows_or_json() {
     let folder = tempfile::tempdir().unwrap();
     let (source, target) = (room(folder.path(), "a.ply", [0.0; 3]), room(folder.path(), "b.ply", [0.2, -0.1, 0.0]));
     let text = String::from_utf8(succeed(&[&"register", &source, &target, &"--queue", &"1,2,8"]).stdout).unwrap();
-    let rows: Vec<Vec<f64>> = text.lines().map(|row| row.split(' ').map(|value| value.parse().unwrap()).collect()).collect();
+    let rows: Vec<Vec<f64>> =
+        text.lines().map(|row| row.split(' ').map(|value| value.parse().unwrap()).collect()).collect();
     assert!((rows[0][3] - 0.2).abs() < 0.005 && (rows[1][3] + 0.1).abs() < 0.005 && rows[3] == [0.0, 0.0, 0.0, 1.0]);
 
     let report = json(&[&"register", &source, &target, &"--method", &"gicp", &"--json"]);
     assert!((report["transform"][0][3].as_f64().unwrap() - 0.2).abs() < 0.005);
-    assert!(report["converged"] == true && report["inliers"].as_u64() > Some(1000) && report["iterations"].as_u64() > Some(0));
+    assert!(
+        report["converged"] == true
+            && report["inliers"].as_u64() > Some(1000)
+            && report["iterations"].as_u64() > Some(0)
+    );
     assert!(report["rmse"].as_f64() < Some(0.05) && report["covariance"][5][5].as_f64() > Some(0.0));
 }
 

@@ -35,8 +35,10 @@ on_both_backends!(
     the_real_pair_lands_on_its_reference
 );
 fn the_real_pair_lands_on_its_reference(backend: Backend) {
-    let ([source, target], reference) = (real_pair(), read_transform(test_data("lidar/pair/T_target_source.txt")).unwrap());
-    for (method, metres, degrees) in [(Method::Point, 0.1, 1.0), (Method::Plane, 0.05, 0.5), (Method::Gicp, 0.05, 0.5)] {
+    let ([source, target], reference) =
+        (real_pair(), read_transform(test_data("lidar/pair/T_target_source.txt")).unwrap());
+    for (method, metres, degrees) in [(Method::Point, 0.1, 1.0), (Method::Plane, 0.05, 0.5), (Method::Gicp, 0.05, 0.5)]
+    {
         let fit = align(&source, &target, method, backend);
         assert!(fit.converged);
         assert_within(&fit.target_from_source, &reference, metres, degrees);
@@ -78,7 +80,12 @@ fn a_queue_schedule_reaches_the_exact_result(backend: Backend) {
     let mut config = RegistrationConfig::default();
     config.queue = vec![1, 1, 2, 4, 16];
     let fit = register(&source, &target, Isometry3::identity(), &config, backend).unwrap();
-    assert_within(&fit.target_from_source, &align(&source, &target, Method::Plane, backend).target_from_source, 0.002, 0.02);
+    assert_within(
+        &fit.target_from_source,
+        &align(&source, &target, Method::Plane, backend).target_from_source,
+        0.002,
+        0.02,
+    );
 }
 
 on_both_backends!(a_corridor_leaves_its_length_uncertain);
@@ -92,7 +99,8 @@ on_both_backends!(hopeless_input_is_an_error_or_not_converged);
 fn hopeless_input_is_an_error_or_not_converged(backend: Backend) {
     let room = scan(Scene::Rooms, 0);
     for unusable in [Cloud::default(), Cloud::new(vec![[f32::NAN; 3]; 9]), Cloud::new(vec![[0.0; 3]; 9])] {
-        let error = register(&unusable, &room, Isometry3::identity(), &RegistrationConfig::default(), backend).unwrap_err();
+        let error =
+            register(&unusable, &room, Isometry3::identity(), &RegistrationConfig::default(), backend).unwrap_err();
         assert!(error.to_string().starts_with("the source cloud has no usable points"));
     }
     let far = mapped(&room, |[x, y, z]| [x + 500.0, y, z]);
@@ -101,7 +109,9 @@ fn hopeless_input_is_an_error_or_not_converged(backend: Backend) {
         for (source, target) in [(&far, &room), (&single, &room), (&single, &single), (&huge, &room), (&huge, &huge)] {
             let fit = align(source, target, method, backend);
             assert!(!fit.converged, "{method:?}: {fit:?}");
-            assert!(fit.target_from_source.to_homogeneous().iter().chain(&fit.covariance).all(|value| value.is_finite()));
+            assert!(
+                fit.target_from_source.to_homogeneous().iter().chain(&fit.covariance).all(|value| value.is_finite())
+            );
         }
     }
 }

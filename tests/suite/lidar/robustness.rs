@@ -1,7 +1,7 @@
 //! Odometry through gaps, sharp turns, corridors and bad scans.
 
 use super::odometry::{run, start};
-use super::{assert_within, lidar};
+use super::{STRAIGHT, assert_within, lidar};
 use crate::support::on_both_backends;
 use rand::{RngExt, SeedableRng};
 use scantrack::Backend;
@@ -11,18 +11,26 @@ use scantrack::sim::lidar::Scene;
 
 fn fog(stamp: i64) -> Scan {
     let mut rng = rand_pcg::Pcg64::seed_from_u64(stamp as u64);
-    let points = (0..3000).map(|_| [rng.random_range(-20.0..20.0), rng.random_range(-20.0..20.0), rng.random_range(50.0..70.0)]);
+    let points =
+        (0..3000).map(|_| [rng.random_range(-20.0..20.0), rng.random_range(-20.0..20.0), rng.random_range(50.0..70.0)]);
     Scan { stamp, cloud: Cloud::new(points.collect()) }
 }
 
 on_both_backends!(a_gap_of_three_seconds_is_bridged);
 fn a_gap_of_three_seconds_is_bridged(backend: Backend) {
-    for scene in [Scene::Street, Scene::Rooms] {
-        let lidar = lidar(scene, |_| ());
-        let estimates = run((0..20).chain(50..55).map(|index| lidar.scan(index)), backend);
+    for (scene, length, first) in [(Scene::Street, 1000.0, STRAIGHT), (Scene::Rooms, 50.0, 0)] {
+        let lidar = lidar(scene, |config| config.length = length);
+        let estimates = run((0..20).chain(50..55).map(|index| lidar.scan(first + index)), backend);
         assert!(estimates.iter().all(|estimate| !estimate.lost), "{scene:?}");
-        assert_within(&estimates[24].odom_from_sensor, &lidar.pose(0).inv_mul(&lidar.pose(54)), 0.3, 1.0);
+        assert_within(&estimates[24].odom_from_sensor, &lidar.pose(first).inv_mul(&lidar.pose(first + 54)), 0.3, 1.0);
     }
+}
+
+on_both_backends!(a_gap_that_hides_a_corner_is_reported);
+fn a_gap_that_hides_a_corner_is_reported(backend: Backend) {
+    let lidar = lidar(Scene::Street, |_| ());
+    assert!(lidar.pose(19).rotation.angle_to(&lidar.pose(50).rotation) > 1.5);
+    assert!(run((0..20).chain([50]).map(|index| lidar.scan(index)), backend)[20].lost);
 }
 
 on_both_backends!(a_sudden_turn_of_fifty_degrees_is_found);
@@ -30,31 +38,38 @@ fn a_sudden_turn_of_fifty_degrees_is_found(backend: Backend) {
     let lidar = lidar(Scene::Rooms, |config| config.skew = false);
     let turn = Isometry3::rotation(Vector3::z() * 50f64.to_radians());
     let turned = |scan: Scan| {
-        let points = scan.cloud.points().iter().map(|point| turn.cast::<f32>().inverse_transform_point(&(*point).into()).into());
+        let points =
+            scan.cloud.points().iter().map(|point| turn.cast::<f32>().inverse_transform_point(&(*point).into()).into());
         Scan { cloud: Cloud::new(points.collect()), ..scan }
     };
-    let estimates = run((0..10).map(|index| lidar.scan(index)).chain((10..13).map(|index| turned(lidar.scan(index)))), backend);
+    let estimates =
+        run((0..10).map(|index| lidar.scan(index)).chain((10..13).map(|index| turned(lidar.scan(index)))), backend);
     for index in 10..13 {
-        assert_within(&estimates[index].odom_from_sensor, &(lidar.pose(0).inv_mul(&lidar.pose(index)) * turn), 0.05, 0.5);
+        assert_within(
+            &estimates[index].odom_from_sensor,
+            &(lidar.pose(0).inv_mul(&lidar.pose(index)) * turn),
+            0.05,
+            0.5,
+        );
     }
 }
 
 on_both_backends!(bad_scans_are_predicted_and_stay_out_of_the_map);
 fn bad_scans_are_predicted_and_stay_out_of_the_map(backend: Backend) {
-    let (lidar, mut odometry) = (lidar(Scene::Street, |_| ()), start(backend));
-    for index in 0..34 {
+    let (lidar, mut odometry) = (lidar(Scene::Street, |config| config.length = 1000.0), start(backend));
+    for index in STRAIGHT..STRAIGHT + 14 {
         let scan = lidar.scan(index);
-        let bad = match index {
-            25 => Some(Cloud::default()),
-            26 => Some(Cloud::new(vec![[f32::NAN; 3]; 100])),
-            27 => Some(Cloud::new(vec![[5.0, 0.0, 0.0]; 100])),
-            28 => Some(fog(0).cloud),
+        let bad = match index - STRAIGHT {
+            5 => Some(Cloud::default()),
+            6 => Some(Cloud::new(vec![[f32::NAN; 3]; 100])),
+            7 => Some(Cloud::new(vec![[5.0, 0.0, 0.0]; 100])),
+            8 => Some(fog(0).cloud),
             _ => None,
         };
         let is_bad = bad.is_some();
         let estimate = odometry.process(&Scan { cloud: bad.unwrap_or(scan.cloud), ..scan }).unwrap();
         assert_eq!((estimate.lost, estimate.fit.converged), (is_bad, !is_bad), "scan {index}");
-        assert_within(&estimate.odom_from_sensor, &lidar.pose(0).inv_mul(&lidar.pose(index)), 0.5, 2.0);
+        assert_within(&estimate.odom_from_sensor, &lidar.pose(STRAIGHT).inv_mul(&lidar.pose(index)), 0.5, 2.0);
     }
     assert!(odometry.local_map().unwrap().iter().all(|point| point[2] < 45.0));
 }
