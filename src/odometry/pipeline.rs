@@ -155,18 +155,19 @@ impl Odometry {
             return self.start_map(scan, prediction);
         }
 
-        let (voxel_size, motion_known) = (self.voxel_size(), self.motion.is_known());
-        let mut attempt = Attempt { map: &mut self.map, config: &self.config, voxel_size };
-        let (rough, quality) = self.tracker.locate(&mut attempt, &guesses, motion_known)?;
+        let voxel_size = self.voxel_size();
+        let mut attempt = Attempt { map: &mut self.map, config: &self.config, voxel_size, guesses: &guesses };
+        let (rough, quality) = self.tracker.locate(&mut attempt, self.motion.is_known())?;
         self.setbacks = if quality == Quality::Good { 0 } else { self.setbacks.saturating_add(1) };
         if quality == Quality::Hopeless {
             return if self.setbacks > PATIENCE { self.start_map(scan, prediction) } else { Ok(prediction) };
         }
 
         let start = self.deskew_towards(scan, rough.target_from_source)?;
-        let (likeliest, is_prior) = (self.motion.guesses(timing.instant)[0], self.motion.has_prior());
-        let fit =
-            Attempt { map: &mut self.map, config: &self.config, voxel_size }.refine(start, &likeliest, is_prior)?;
+        // Deskewing the first scan moves the pose that the guesses start from.
+        let guesses = &self.motion.guesses(timing.instant);
+        let mut attempt = Attempt { map: &mut self.map, config: &self.config, voxel_size, guesses };
+        let fit = attempt.refine(start, self.motion.has_prior())?;
         self.motion.update(fit.target_from_source, timing.instant);
         self.stamped_from_keypoints = Some(timing.stamped_from_middle(&self.motion.velocity()));
         // One doubtful scan stays out of the map. Two in a row mean that the scene has changed.

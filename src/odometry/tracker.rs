@@ -36,10 +36,11 @@ const WIDE_YAWS_DEGREES: [f64; 9] = [0.0, 15.0, -15.0, 30.0, -30.0, 45.0, -45.0,
 /// Below these shares of the usual odds, the other guesses are tried, and then the wide search.
 const TRY_OTHER_GUESSES: f64 = 0.85;
 const TRY_WIDE_SEARCH: f64 = 0.55;
-/// A less likely start must have this much better odds. In a corridor, standing still always fits a little better
-/// than the truth; and the best of dozens of wrong starts can beat a true pose that sees much that is new.
-const OTHER_GUESS_MARGIN: f64 = 1.1;
-const WIDE_SEARCH_MARGIN: f64 = 1.5;
+/// A later start must have this much better odds: in a corridor, standing still fits a little better than the truth.
+const MARGIN: f64 = 1.1;
+/// The odds of a fit far from every guess are divided by this: the best of many wrong places can beat a true pose
+/// that sees much that is new.
+const UNFORESEEN_PENALTY: f64 = 1.5;
 /// Shares of the usual score.
 const DOUBTFUL_SHARE: f64 = 0.6;
 const HOPELESS_SHARE: f64 = 0.35;
@@ -74,45 +75,50 @@ impl Default for Tracker {
 }
 
 impl Tracker {
-    /// `guesses` come likeliest first, and end with standstill.
-    pub fn locate(
-        &mut self,
-        attempt: &mut Attempt,
-        guesses: &[Isometry3<f64>],
-        motion_known: bool,
-    ) -> Result<(Registration, Quality)> {
-        let (voxel, likeliest) = (f64::from(attempt.voxel_size), guesses[0]);
+    pub fn locate(&mut self, attempt: &mut Attempt, motion_known: bool) -> Result<(Registration, Quality)> {
+        let (voxel, guesses) = (f64::from(attempt.voxel_size), attempt.guesses);
         let gate = (3.0 * self.squared_surprise.sqrt()).clamp(FIRST_GATES.0, FIRST_GATES.1);
-        let falls_short = |fit: &Registration, share: f64| odds(fit.score) < share * odds(self.usual_score);
 
-        let mut best = attempt.best_of(&[likeliest], gate, &ROUGH)?;
-        if !motion_known || falls_short(&best, TRY_OTHER_GUESSES) {
+        let mut best = attempt.best_of(&guesses[..1], gate, &ROUGH)?;
+        if !motion_known || self.falls_short(&best, TRY_OTHER_GUESSES) {
             let mut others = distinct(guesses, voxel).split_off(1);
             if !motion_known {
-                others.extend(shifted(&likeliest, FIRST_GATES.1 * voxel));
+                others.extend(shifted(&guesses[0], FIRST_GATES.1 * voxel));
             }
-            best = attempt.challenge(best, &others, FIRST_GATES.1, OTHER_GUESS_MARGIN)?;
+            best = attempt.challenge(best, &others)?;
         }
-        if falls_short(&best, TRY_WIDE_SEARCH) {
-            let travel = likeliest.inv_mul(&guesses[guesses.len() - 1]).translation.vector.norm() / voxel;
+        if self.falls_short(&best, TRY_WIDE_SEARCH) {
+            let travel = guesses[0].inv_mul(&guesses[guesses.len() - 1]).translation.vector.norm() / voxel;
             let reach = (travel / 4.0).clamp(WIDE_REACHES.0, WIDE_REACHES.1);
-            let places = distinct(guesses, voxel).into_iter().chain(shifted(&likeliest, reach * voxel));
+            let places = distinct(guesses, voxel).into_iter().chain(shifted(&guesses[0], reach * voxel));
             let found = attempt.best_of(&places.flat_map(turned).collect::<Vec<_>>(), reach, &WIDE)?;
-            best = attempt.challenge(best, &[found.target_from_source], FIRST_GATES.1, WIDE_SEARCH_MARGIN)?;
+            best = attempt.challenge(best, &[found.target_from_source])?;
         }
 
-        let surprise = |guess: &Isometry3<f64>| separation(guess, &best.target_from_source, voxel);
-        let ground_only =
-            falls_short(&best, GROUND_ONLY_SHARE) && best.conditioning < GROUND_ONLY_SHARE * self.usual_conditioning;
-        if ground_only || best.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.usual_score) {
-            return Ok((best, Quality::Hopeless));
+        let quality = self.judge(&best, attempt.is_unforeseen(&best));
+        if quality != Quality::Hopeless {
+            let surprise = separation(&guesses[0], &best.target_from_source, voxel).min(FIRST_GATES.1);
+            self.usual_score += SMOOTHING * (best.score - self.usual_score);
+            self.usual_conditioning += SMOOTHING * (best.conditioning - self.usual_conditioning);
+            self.squared_surprise += SMOOTHING * (surprise * surprise - self.squared_surprise);
         }
-        let unforeseen = guesses.iter().all(|guess| surprise(guess) > FIRST_GATES.1);
-        let doubtful = unforeseen && best.score < DOUBTFUL_SHARE * self.usual_score;
-        self.usual_score += SMOOTHING * (best.score - self.usual_score);
-        self.usual_conditioning += SMOOTHING * (best.conditioning - self.usual_conditioning);
-        self.squared_surprise += SMOOTHING * (surprise(&likeliest).min(FIRST_GATES.1).powi(2) - self.squared_surprise);
-        Ok((best, if doubtful { Quality::Doubtful } else { Quality::Good }))
+        Ok((best, quality))
+    }
+
+    fn falls_short(&self, fit: &Registration, share: f64) -> bool {
+        odds(fit.score) < share * odds(self.usual_score)
+    }
+
+    fn judge(&self, fit: &Registration, unforeseen: bool) -> Quality {
+        let ground_only =
+            self.falls_short(fit, GROUND_ONLY_SHARE) && fit.conditioning < GROUND_ONLY_SHARE * self.usual_conditioning;
+        if ground_only || fit.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.usual_score) {
+            Quality::Hopeless
+        } else if unforeseen && fit.score < DOUBTFUL_SHARE * self.usual_score {
+            Quality::Doubtful
+        } else {
+            Quality::Good
+        }
     }
 }
 
@@ -121,35 +127,37 @@ pub(super) struct Attempt<'a> {
     pub map: &'a mut LocalMap,
     pub config: &'a OdometryConfig,
     pub voxel_size: f32,
+    /// The likeliest first, and standstill last.
+    pub guesses: &'a [Isometry3<f64>],
 }
 
 impl Attempt<'_> {
-    pub fn refine(
-        &mut self,
-        start: Isometry3<f64>,
-        likeliest: &Isometry3<f64>,
-        is_prior: bool,
-    ) -> Result<Registration> {
+    /// `has_prior` says that another sensor measured the likeliest guess.
+    pub fn refine(&mut self, start: Isometry3<f64>, has_prior: bool) -> Result<Registration> {
         let mut fit = self.best_of(&[start], FINE.last_gate.into(), &FINE)?;
-        fit.hold_free_directions(likeliest, if is_prior { FREE_CONDITIONING_WITH_PRIOR } else { FREE_CONDITIONING });
+        let free_conditioning = if has_prior { FREE_CONDITIONING_WITH_PRIOR } else { FREE_CONDITIONING };
+        fit.hold_free_directions(&self.guesses[0], free_conditioning);
         Ok(fit)
     }
 
-    fn challenge(
-        &mut self,
-        best: Registration,
-        starts: &[Isometry3<f64>],
-        gate: f64,
-        margin: f64,
-    ) -> Result<Registration> {
+    fn is_unforeseen(&self, fit: &Registration) -> bool {
+        let voxel = self.voxel_size.into();
+        self.guesses.iter().all(|guess| separation(guess, &fit.target_from_source, voxel) > FIRST_GATES.1)
+    }
+
+    fn merit(&self, fit: &Registration) -> f64 {
+        odds(fit.score) / if self.is_unforeseen(fit) { UNFORESEEN_PENALTY } else { 1.0 }
+    }
+
+    fn challenge(&mut self, best: Registration, starts: &[Isometry3<f64>]) -> Result<Registration> {
         if starts.is_empty() {
             return Ok(best);
         }
-        let rival = self.best_of(starts, gate, &ROUGH)?;
-        Ok(if odds(rival.score) > margin * odds(best.score) { rival } else { best })
+        let rival = self.best_of(starts, FIRST_GATES.1, &ROUGH)?;
+        Ok(if self.merit(&rival) > MARGIN * self.merit(&best) { rival } else { best })
     }
 
-    /// The first fit with the highest score. `starts` is not empty.
+    /// The first fit with the highest merit. `starts` is not empty.
     fn best_of(&mut self, starts: &[Isometry3<f64>], first_gate: f64, stage: &Stage) -> Result<Registration> {
         let iterations = stage.iterations.min(self.config.max_iterations);
         let schedule =
@@ -160,7 +168,7 @@ impl Attempt<'_> {
                 .with_queue(&self.config.queue)
                 .with_prior(PRIOR);
         let fits = self.map.align(starts, &schedule)?;
-        Ok(fits.iter().fold(fits[0], |best, fit| if fit.score > best.score { *fit } else { best }))
+        Ok(fits.iter().fold(fits[0], |best, fit| if self.merit(fit) > self.merit(&best) { *fit } else { best }))
     }
 }
 
