@@ -16,7 +16,7 @@
       max_d0: 0.05
       max_z0: 0.125
       levels: 7           # how often each axis is halved
-      min_votes: 0        # cells with fewer are dropped; 0 for a third of a radial track's clusters
+      min_votes: 0        # cells with fewer are dropped; 0 for a quarter of a radial track's clusters
 
     # The rest is for the node alone.
     # shard.index: 0      # which of the nodes that share the events this is

@@ -52,7 +52,7 @@ pub struct TreeConfig {
     pub max_z0: f64,
     /// How often each axis is halved.
     pub levels: u32,
-    /// Cells with fewer votes are dropped; 0 takes a third of the clusters of a radial track.
+    /// Cells with fewer votes are dropped; 0 takes a quarter of the clusters of a radial track.
     pub min_votes: u32,
 }
 

@@ -21,7 +21,8 @@ use std::collections::BinaryHeap;
 /// The cells that are split at once.
 const BATCH: usize = 64;
 /// Each level multiplies a cell's claim to be split next, since its votes are less likely to be chance.
-const DEPTH_BONUS: f32 = 1.6;
+/// Much more, and the search digs through cells that only hold scraps of several tracks.
+const DEPTH_BONUS: f32 = 1.4;
 /// The search gives up on an event after testing clusters against cells this often, or on this many cells at once.
 const MAX_TESTS: usize = 400_000_000;
 const MAX_OPEN_CELLS: usize = 2_000_000;
@@ -60,7 +61,7 @@ impl TreeSearch {
     pub fn new(config: &TrackingConfig, detector: &Detector, model: Model, votes: Box<dyn Votes>) -> Self {
         let radial_clusters = (detector.outer_radius - detector.inner_radius) / detector.spacing;
         let min_votes = match config.tree.min_votes {
-            0 => config.min_clusters.max((radial_clusters / 3.0) as u32),
+            0 => config.min_clusters.max((radial_clusters / 4.0) as u32),
             given => given,
         };
         let (space, grid) = (Space::new(config, &model), ClusterGrid::default());
