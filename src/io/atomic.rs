@@ -16,9 +16,12 @@ impl PendingFile {
     /// Creates the destination's folder too.
     pub fn create(path: &Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)
+            .map_err(|error| Error::file(folder, format!("this cannot be made a folder: {error}")))?;
         // `File::create_new` gives the usual permissions, where tempfile's default is private.
-        let temporary = fs::create_dir_all(folder)
-            .and_then(|()| tempfile::Builder::new().prefix(".partial").make_in(folder, |path| File::create_new(path)))
+        let temporary = tempfile::Builder::new()
+            .prefix(".partial")
+            .make_in(folder, |path| File::create_new(path))
             .map_err(|error| Error::file(path, error))?;
         Ok(Self { path: path.to_owned(), writer: BufWriter::new(temporary) })
     }

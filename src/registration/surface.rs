@@ -42,7 +42,7 @@ impl Surface {
         if found < FEWEST_NEIGHBOURS || !scatter.trace().is_normal() {
             return Self { squared_reach, ..Self::default() };
         }
-        let (spread, normal) = spread_and_normal((scatter / scatter.trace()).cast());
+        let (spread, normal) = spread_and_normal(scatter.cast());
         let flat = spread.x < MAX_THICKNESS * spread.y && spread.y > MIN_WIDTH * spread.z;
         Self { normal, flat, squared_reach }
     }
@@ -62,9 +62,11 @@ impl Surface {
     }
 }
 
-/// The ascending eigenvalues of a symmetric matrix of trace 1, and the first eigenvector. In closed form, since
-/// this runs for thousands of points a scan and the general solver takes several times as long.
+/// The ascending eigenvalues of a symmetric matrix as shares of its trace, and the first eigenvector. In closed form,
+/// since this runs for thousands of points a scan and the general solver takes several times as long. Near a line the
+/// closed form loses half its digits, hence f64.
 fn spread_and_normal(scatter: Matrix3<f64>) -> (Vector3<f32>, Vector3<f32>) {
+    let scatter = scatter / scatter.trace();
     let deviation = scatter - Matrix3::identity() / 3.0;
     let radius = (deviation.norm_squared() / 6.0).sqrt().max(1e-12);
     let angle = (deviation.determinant() / (2.0 * radius.powi(3))).clamp(-1.0, 1.0).acos() / 3.0;
@@ -86,9 +88,10 @@ mod tests {
     fn the_closed_form_agrees_with_the_general_solver() {
         let mut rng = rand_pcg::Pcg64::seed_from_u64(1);
         for _ in 0..200 {
-            let root = Matrix3::<f64>::from_fn(|_, _| rng.random_range(-1.0..1.0));
+            let mut root = Matrix3::<f64>::from_fn(|_, _| rng.random_range(-1.0..1.0));
+            root.column_mut(0).scale_mut(rng.random_range(1.0..300.0));
             let scatter = root * root.transpose() / root.norm_squared();
-            let (spread, normal) = spread_and_normal(scatter);
+            let (spread, normal) = spread_and_normal(scatter * 7.0);
             let expected = scatter.symmetric_eigen();
             let (index, least) = expected.eigenvalues.argmin();
             assert!((f64::from(spread.x) - least).abs() < 1e-6);
