@@ -3,7 +3,7 @@
 use super::graph::PoseGraph;
 use super::loops::LoopCloser;
 use super::submap::{SubmapBuilder, scale_of};
-use super::{Map, MapperStatus, Observation, PlacedSubmap, Pose, SlamConfig};
+use super::{Map, MapperStatus, Observation, PlacedSubmap, Pose, SlamConfig, separation};
 use crate::{Backend, Result};
 use std::sync::Arc;
 
@@ -16,8 +16,6 @@ pub(super) struct Atlas {
     stamps: Vec<i64>,
     odom_path: Vec<Pose>,
     growing: Option<Growing>,
-    /// The first scan since the last keyframe at which odometry was lost.
-    lost_at: Option<usize>,
     chain: Chain,
     closer: LoopCloser,
 }
@@ -25,15 +23,16 @@ pub(super) struct Atlas {
 struct Growing {
     builder: SubmapBuilder,
     keyframes: Vec<usize>,
-    /// The scan at which odometry was lost between the last submap and this one.
-    lost_at: Option<usize>,
+    /// Odometry started again at the first keyframe.
+    restarted: bool,
 }
 
 /// The finished submaps, each at its odom_from_submap, and where the graph puts them.
 #[derive(Clone, Default)]
 struct Chain {
     submaps: Vec<PlacedSubmap>,
-    lost_at: Vec<Option<usize>>,
+    /// For each submap, its first scan if odometry started again there.
+    restarts: Vec<Option<usize>>,
     graph: PoseGraph,
 }
 
@@ -45,7 +44,6 @@ impl Atlas {
             stamps: Vec::new(),
             odom_path: Vec::new(),
             growing: None,
-            lost_at: None,
             chain: Chain::default(),
             closer: LoopCloser::new(config, backend)?,
         })
@@ -56,15 +54,12 @@ impl Atlas {
         let (scan, pose) = (self.stamps.len(), &observation.odom_from_sensor);
         self.stamps.push(observation.stamp);
         self.odom_path.push(*pose);
-        if observation.lost {
-            self.lost_at.get_or_insert(scan);
-        }
         if observation.points.is_empty() {
             return Ok(None);
         }
-        let (lost_at, scale) = (self.lost_at.take(), self.update_scale(observation));
-        let ended = self.growing.take_if(|growing| lost_at.is_some() || growing.builder.ends_before(pose));
-        let fresh = || Growing { builder: SubmapBuilder::new(scale, pose), keyframes: Vec::new(), lost_at };
+        let (restarted, scale) = (observation.restarted, self.update_scale(observation));
+        let ended = self.growing.take_if(|growing| restarted || growing.builder.ends_before(pose));
+        let fresh = || Growing { builder: SubmapBuilder::new(scale, pose), keyframes: Vec::new(), restarted };
         let growing = self.growing.get_or_insert_with(fresh);
         growing.builder.add(pose, &observation.points);
         growing.keyframes.push(scan);
@@ -104,12 +99,12 @@ impl Chain {
     fn push(&mut self, growing: &Growing) {
         let (submap, pose) = growing.builder.build();
         match self.submaps.last() {
-            Some(last) => self.graph.extend(last.pose.inv_mul(&pose), submap.scale.into(), growing.lost_at.is_some()),
+            Some(last) => self.graph.extend(last.pose.inv_mul(&pose), submap.scale.into(), growing.restarted),
             None => self.graph = PoseGraph::starting_at(pose),
         }
         let scan = growing.keyframes[growing.keyframes.len() / 2];
         self.submaps.push(PlacedSubmap { submap: Arc::new(submap), pose, scan });
-        self.lost_at.push(growing.lost_at);
+        self.restarts.push(growing.restarted.then_some(growing.keyframes[0]));
     }
 
     /// map_from_odom at one submap.
@@ -125,10 +120,10 @@ impl Chain {
     }
 
     /// Blends from each submap's correction to the next, by distance travelled, so that the path has no steps.
-    /// Where odometry was lost, the step belongs there.
+    /// Where odometry started again, the step belongs there.
     fn corrected(&self, odom_path: &[Pose]) -> Vec<Pose> {
         let mut path = odom_path.to_vec();
-        let steps = odom_path.windows(2).map(|pair| super::separation(&pair[0], &pair[1]).0);
+        let steps = odom_path.windows(2).map(|pair| separation(&pair[0], &pair[1]).0);
         let mut travelled = vec![0.0];
         steps.for_each(|step| travelled.push(travelled[travelled.len() - 1] + step));
         for index in 0..self.submaps.len() {
@@ -136,8 +131,8 @@ impl Chain {
             let (first, last) = (self.submaps[index].scan, self.submaps[next].scan);
             let (before, after) = (self.correction(index), self.correction(next));
             for scan in first..if next > index { last } else { path.len() } {
-                let share = match self.lost_at[next] {
-                    Some(lost_at) => f64::from(scan >= lost_at),
+                let share = match self.restarts[next] {
+                    Some(restart) => f64::from(scan >= restart),
                     None => {
                         ((travelled[scan] - travelled[first]) / (travelled[last] - travelled[first]).max(1e-9)).min(1.0)
                     }
@@ -146,5 +141,30 @@ impl Chain {
             }
         }
         path
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sim::lidar::{LidarConfig, LidarSimulator, Scene};
+    use nalgebra::Vector3;
+
+    #[test]
+    fn a_loop_mends_the_break_where_odometry_started_again() {
+        const BREAK: usize = 60;
+        let config = LidarConfig { rate: 3.0, columns: 200, skew: false, ..LidarConfig::new(Scene::Street) };
+        let simulator = LidarSimulator::new(config).unwrap();
+        let slip = Pose::new(Vector3::new(25.0, -10.0, 1.0), Vector3::z() * 0.6);
+        let slipped_from_true = simulator.pose(BREAK) * slip * simulator.pose(BREAK).inverse();
+        let mut atlas = Atlas::new(SlamConfig::default(), Backend::Cpu).unwrap();
+        for index in 0..simulator.scan_count() {
+            let pose = if index < BREAK { simulator.pose(index) } else { slipped_from_true * simulator.pose(index) };
+            let observation = Observation::new(0, pose, simulator.scan(index).cloud.points().to_vec()).unwrap();
+            atlas.add(&Observation { restarted: index == BREAK, ..observation }).unwrap();
+        }
+        for (index, pose) in atlas.finish().unwrap().path().iter().enumerate() {
+            assert!(separation(pose, &simulator.pose(index)).0 < 0.3, "scan {index}");
+        }
     }
 }

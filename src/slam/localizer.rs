@@ -52,6 +52,14 @@ struct Lock {
     misses: usize,
 }
 
+/// Where correlation with one submap puts a query.
+#[derive(Clone, Copy)]
+struct Candidate {
+    submap: usize,
+    map_from_query: Pose,
+    score: f64,
+}
+
 /// A query registered to the map.
 struct Fix {
     map_from_query: Pose,
@@ -114,12 +122,14 @@ impl Localizer {
         let mut best = self.fit(neighbours[0], query, &[expected])?;
         let steady = best.as_ref().zip(self.lock).is_some_and(|(fix, lock)| fix.fit.score > STEADY_SCORE * lock.score);
         if !steady {
-            for (index, guesses) in self.guesses(&neighbours, query) {
-                let starts = guesses.iter().map(|guess| guess.target_from_source).filter(|start| {
-                    let shift = (start.translation.vector - expected.translation.vector).xy().norm();
-                    shift < ROUGHNESS.0 * f64::from(query.scale) && separation(start, &expected).1 < ROUGHNESS.1
-                });
-                let fix = self.fit(index, query, &starts.collect::<Vec<_>>())?;
+            let mut candidates = self.candidates(&neighbours, query);
+            candidates.retain(|Candidate { map_from_query, .. }| {
+                let shift = (map_from_query.translation.vector - expected.translation.vector).xy().norm();
+                shift < ROUGHNESS.0 * f64::from(query.scale) && separation(map_from_query, &expected).1 < ROUGHNESS.1
+            });
+            for batch in candidates.chunk_by(|a, b| a.submap == b.submap) {
+                let starts: Vec<Pose> = batch.iter().map(|candidate| candidate.map_from_query).collect();
+                let fix = self.fit(batch[0].submap, query, &starts)?;
                 best = best.into_iter().chain(fix).max_by(|a, b| a.fit.score.total_cmp(&b.fit.score));
             }
         }
@@ -141,17 +151,13 @@ impl Localizer {
             let (shift, turn) = separation(a, b);
             shift < SAME_PLACE.0 * f64::from(query.scale) && turn < SAME_PLACE.1
         };
-        let all = self
-            .guesses(&shortlist, query)
-            .into_iter()
-            .flat_map(|(index, all)| all.into_iter().map(move |g| (index, g)));
-        let mut contenders =
-            lowest(all.filter(|(_, guess)| guess.score >= MIN_SCORE), usize::MAX, |(_, guess)| -guess.score);
+        let mut candidates = self.candidates(&shortlist, query);
+        candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
         let mut fixes = Vec::new();
         for _ in 0..CONTENDERS {
-            let Some(&(index, Guess { target_from_source: start, score })) = contenders.first() else { break };
-            contenders.retain(|(_, other)| !same_place(&other.target_from_source, &start));
-            fixes.extend(self.fit(index, query, &[start])?);
+            let Some(&best) = candidates.first().filter(|best| best.score >= MIN_SCORE) else { break };
+            candidates.retain(|other| !same_place(&other.map_from_query, &best.map_from_query));
+            fixes.extend(self.fit(best.submap, query, &[best.map_from_query])?);
         }
         let misfit = |fix: &Fix| 1.0 - fix.fit.overlap + USUAL_MISFIT;
         let mut ranked = lowest(fixes.into_iter(), CONTENDERS, misfit).into_iter();
@@ -163,17 +169,16 @@ impl Localizer {
         }))
     }
 
-    /// Each submap's guesses at map_from_query.
-    fn guesses(&self, indices: &[usize], query: &Submap) -> Vec<(usize, Vec<Guess>)> {
+    /// The guesses on each of these submaps in turn.
+    fn candidates(&self, indices: &[usize], query: &Submap) -> Vec<Candidate> {
         let submaps = &self.map.submaps;
-        let guesses_on = |&index: &usize| {
-            let mut guesses = submaps[index].submap.place.guesses(&query.place);
-            guesses
-                .iter_mut()
-                .for_each(|guess| guess.target_from_source = submaps[index].pose * guess.target_from_source);
-            (index, guesses)
+        let candidates_on = |&submap: &usize| {
+            let placed = &submaps[submap];
+            placed.submap.place.guesses(&query.place).into_iter().map(move |Guess { target_from_source, score }| {
+                Candidate { submap, map_from_query: placed.pose * target_from_source, score }
+            })
         };
-        indices.par_iter().map(guesses_on).collect()
+        indices.par_iter().flat_map_iter(candidates_on).collect()
     }
 
     /// The best fit on one submap from any of these values of map_from_query.

@@ -8,6 +8,7 @@ use super::place::Guess;
 use super::submap::Submap;
 use super::verify::{SUPPORTED_OVERLAP, Verifier, is_conclusive};
 use super::{PlacedSubmap, Pose, SlamConfig, lowest, separation};
+use crate::registration::Registration;
 use crate::{Backend, Result};
 use rayon::prelude::*;
 use std::sync::Arc;
@@ -49,13 +50,16 @@ pub(super) struct LoopCloser {
     verifier: Verifier,
     /// Verified, and waiting for more witnesses.
     unconfirmed: Vec<Sighting>,
+    /// The latest loops that lack just one witness.
+    nearly_certain: Vec<Edge>,
     /// Seen where no drift could explain them. The same offset is false later on too, when drift could.
     look_alikes: Vec<Sighting>,
 }
 
 impl LoopCloser {
     pub fn new(config: SlamConfig, backend: Backend) -> Result<Self> {
-        Ok(Self { config, verifier: Verifier::new(backend)?, unconfirmed: Vec::new(), look_alikes: Vec::new() })
+        let (unconfirmed, nearly_certain, look_alikes) = Default::default();
+        Ok(Self { config, verifier: Verifier::new(backend)?, unconfirmed, nearly_certain, look_alikes })
     }
 
     /// Looks for the last submap among the earlier ones, and closes the loops that are now certain.
@@ -67,41 +71,47 @@ impl LoopCloser {
             sightings.retain(|sighting| sighting.edge.to + MEMORY >= submaps.len());
         }
         let search = Search::new(submaps, graph);
-        let sightings = search.sightings(self.config.max_drift);
-        let mut candidates = Vec::new();
-        for sighting in &sightings {
-            let known = self.look_alikes.iter().any(|look_alike| search.agree(look_alike, sighting));
-            let rivalled =
-                |other: &Sighting| other.score > RIVAL_SCORE * sighting.score && !search.agree(other, sighting);
-            if sighting.drift > self.config.max_drift || (known && sighting.drift > 0.0) {
-                self.look_alikes.push(*sighting);
-            } else if sighting.drift == 0.0 || !sightings.iter().any(rivalled) {
-                candidates.push(*sighting);
+        for candidate in self.candidates(&search) {
+            let Some(verified) = self.verify(&search, &candidate)? else { continue };
+            let witnesses = self.unconfirmed.iter().filter(|earlier| search.agree(earlier, &verified));
+            let loops: Vec<Edge> = witnesses.chain([&verified]).map(|sighting| sighting.edge).collect();
+            let missing = self.witnesses_needed(&verified).saturating_sub(loops.len());
+            if missing == 0 && graph.close(&loops) {
+                self.unconfirmed.clear();
+            } else {
+                self.unconfirmed.push(verified);
             }
-        }
-        let rank = |sighting: &Sighting| f64::from(sighting.drift > 0.0) - sighting.score / 2.0;
-        for candidate in lowest(candidates.into_iter(), MAX_VERIFICATIONS, rank) {
-            if let Some(verified) = self.verify(&search, &candidate)? {
-                let witnesses = self.unconfirmed.iter().filter(|earlier| search.agree(earlier, &verified));
-                let loops: Vec<Edge> = witnesses.chain([&verified]).map(|sighting| sighting.edge).collect();
-                if loops.len() >= self.witnesses_needed(&verified) && graph.close(&loops) {
-                    self.unconfirmed.clear();
-                } else {
-                    self.unconfirmed.push(verified);
-                }
-                break;
-            }
+            self.nearly_certain = if missing == 1 { loops } else { Vec::new() };
+            break;
         }
         Ok(())
     }
 
-    /// At the end of a run no further witness can come, so a last loop needs one fewer.
+    /// At the end of a run no further witness can come, so a loop in the last two submaps needs one fewer.
     pub fn conclude(&self, graph: &mut PoseGraph) {
-        let at_the_end = |sighting: &&Sighting| sighting.edge.to + 2 >= graph.poses.len();
-        let last: Vec<&Sighting> = self.unconfirmed.iter().filter(at_the_end).collect();
-        if last.iter().any(|sighting| last.len() + 1 >= self.witnesses_needed(sighting)) {
-            graph.close(&last.iter().map(|sighting| sighting.edge).collect::<Vec<_>>());
+        if self.nearly_certain.last().is_some_and(|edge| edge.to + 2 >= graph.poses.len()) {
+            graph.close(&self.nearly_certain);
         }
+    }
+
+    /// The sightings worth verifying: those that agree with the graph, then the best of the others.
+    fn candidates(&mut self, search: &Search) -> Vec<Sighting> {
+        let sightings = search.sightings(self.config.max_drift);
+        let (mut agreeing, mut correcting) = (Vec::new(), Vec::new());
+        for sighting in &sightings {
+            let rivals =
+                |other: &Sighting| other.score > RIVAL_SCORE * sighting.score && !search.agree(other, sighting);
+            let known = |look_alike: &Sighting| search.agree(look_alike, sighting);
+            if sighting.drift == 0.0 {
+                agreeing.push(*sighting);
+            } else if sighting.drift > self.config.max_drift || self.look_alikes.iter().any(known) {
+                self.look_alikes.push(*sighting);
+            } else if !sightings.iter().any(rivals) {
+                correcting.push(*sighting);
+            }
+        }
+        let best = |group: Vec<Sighting>| lowest(group.into_iter(), MAX_VERIFICATIONS, |sighting| -sighting.score);
+        [agreeing, correcting].into_iter().flat_map(best).take(MAX_VERIFICATIONS).collect()
     }
 
     fn witnesses_needed(&self, sighting: &Sighting) -> usize {
@@ -119,10 +129,9 @@ impl LoopCloser {
             starts.push(search.poses[to].inv_mul(&search.poses[from]));
         }
         let fit = self.verifier.fit(search.submap(to), search.submap(from), &starts)?;
-        let verified = fit.filter(|fit| is_conclusive(fit, min_overlap)).map(|fit| {
-            search
-                .sighting(from, Guess { target_from_source: fit.target_from_source.inverse(), score: candidate.score })
-        });
+        let refined =
+            |fit: Registration| Guess { target_from_source: fit.target_from_source.inverse(), score: candidate.score };
+        let verified = fit.filter(|fit| is_conclusive(fit, min_overlap)).map(|fit| search.sighting(from, refined(fit)));
         Ok(verified.filter(|verified| search.agree(verified, candidate) && verified.drift <= self.config.max_drift))
     }
 }
@@ -159,10 +168,11 @@ impl<'a> Search<'a> {
         shortlist.extend(lowest(elsewhere.into_iter(), SHORTLIST[2], unlikeness));
         shortlist.sort_unstable();
         shortlist.dedup();
-        let guesses: Vec<_> = shortlist.par_iter().map(|&old| self.submap(old).place.guesses(place)).collect();
-        let all =
-            shortlist.into_iter().zip(guesses).flat_map(|(old, guesses)| guesses.into_iter().map(move |g| (old, g)));
-        all.filter(|(_, guess)| guess.score >= MIN_SCORE).map(|(old, guess)| self.sighting(old, guess)).collect()
+        let sightings_of = |&old: &usize| {
+            let guesses = self.submap(old).place.guesses(place).into_iter();
+            guesses.filter(|guess| guess.score >= MIN_SCORE).map(move |guess| self.sighting(old, guess))
+        };
+        shortlist.par_iter().flat_map_iter(sightings_of).collect()
     }
 
     fn sighting(&self, old: usize, guess: Guess) -> Sighting {

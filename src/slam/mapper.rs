@@ -61,7 +61,7 @@ impl Mapper {
 
     /// Queues the next scan. An error is that of an earlier scan, and ends mapping.
     pub fn add(&mut self, mut observation: Observation) -> Result<()> {
-        if observation.lost || !observation.keyframe {
+        if !observation.keyframe {
             observation.points = Vec::new();
         }
         self.requests.send(Request::Add(observation)).or_else(|_| self.stop().map(drop))

@@ -13,15 +13,15 @@ pub struct Observation {
     pub(super) odom_from_sensor: Pose,
     pub(super) points: Vec<Point>,
     pub(super) keyframe: bool,
-    /// The pose is a guess, so the points must stay out of a map.
-    pub(super) lost: bool,
+    /// Odometry was lost, and has started again from a guess at this keyframe.
+    pub(super) restarted: bool,
 }
 
 impl Observation {
     /// The scan that `odometry` has just processed.
     pub fn of(odometry: &mut Odometry, estimate: &Estimate) -> Result<Self> {
         let Estimate { stamp, odom_from_sensor, keyframe, lost, .. } = *estimate;
-        Ok(Self { stamp, odom_from_sensor, points: odometry.keyframe_points()?, keyframe, lost })
+        Ok(Self { stamp, odom_from_sensor, points: odometry.keyframe_points()?, keyframe, restarted: lost && keyframe })
     }
 
     /// A scan from odometry of your own, whose frame has z roughly vertical.
@@ -30,6 +30,6 @@ impl Observation {
     pub fn new(stamp: i64, odom_from_sensor: nalgebra::Isometry3<f64>, mut points: Vec<Point>) -> Result<Self> {
         check_pose(&odom_from_sensor, "the odometry pose")?;
         points.retain(is_return);
-        Ok(Self { stamp, odom_from_sensor, points, keyframe: true, lost: false })
+        Ok(Self { stamp, odom_from_sensor, points, keyframe: true, restarted: false })
     }
 }

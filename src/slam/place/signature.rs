@@ -26,19 +26,20 @@ impl Signature {
             // Shared between two rings, so that a small shift changes little; weighted by the angle it fills.
             let (inner, outer_share) = (ring as usize, ring.fract());
             let direction = Complex::new(offset.x, offset.y) / range;
-            let mut term = Complex::new(range.recip(), 0.0);
-            for harmonic in 0..HARMONICS {
+            let first = Complex::new(range.recip(), 0.0);
+            let terms = std::iter::successors(Some(first), |term| Some(term * direction));
+            for (harmonic, term) in terms.take(HARMONICS).enumerate() {
                 sums[inner][harmonic] += term * (1.0 - outer_share);
                 sums[inner + 1][harmonic] += term * outer_share;
-                term *= direction;
             }
         }
-        // Square roots keep one near wall from outweighing everything else.
+        // Roots keep one near wall from outweighing everything else.
         let strengths = sums.as_flattened().iter().map(|sum| sum.norm_sqr().sqrt().sqrt());
         let pairs = sums.iter().zip(&sums[RING_STEP..]).flat_map(|(inner, outer)| inner.iter().zip(outer).skip(1));
         let phases = pairs.flat_map(|(inner, outer)| {
             let product = inner * outer.conj();
-            let damped = product / product.norm_sqr().max(f32::MIN_POSITIVE).powf(0.375);
+            let size = product.norm_sqr().sqrt().max(f32::MIN_POSITIVE);
+            let damped = product / size * size.sqrt().sqrt();
             [damped.re, damped.im]
         });
         let values = DVector::from_vec(strengths.chain(phases).collect());

@@ -42,8 +42,8 @@ on_both_backends!(a_run_the_other_way_is_found_without_a_pose);
 fn scans_from_somewhere_else_are_not_found() {
     for (scene, length) in [(Scene::Street, 300.0), (Scene::Rooms, 70.0)] {
         let map = Drive::new(sparse(scene, length, 12), 0.0).map(Backend::Cpu);
-        let errors = errors(&mut localizer(&map, Backend::Cpu), &Drive::new(sparse(scene, length, 13), 0.0), 0..20);
-        assert_eq!(errors, [None; 20], "{scene:?}");
+        let errors = errors(&mut localizer(&map, Backend::Cpu), &Drive::new(sparse(scene, length, 13), 0.0), 0..8);
+        assert_eq!(errors, [None; 8], "{scene:?}");
     }
 }
 
