@@ -12,8 +12,8 @@ use std::collections::BinaryHeap;
 /// An edge's standard deviation in position, as a share of the scene's scale, and in angle, in radians.
 const ODOMETRY_SIGMAS: [f64; 2] = [0.005, 0.003];
 const LOOP_SIGMAS: [f64; 2] = [0.003, 0.003];
-/// How much less certain a stretch is in which odometry was lost.
-const LOST_FACTOR: f64 = 100.0;
+/// How much less certain a stretch is in which odometry was lost: enough to take all of a correction.
+const LOST_FACTOR: f64 = 1000.0;
 /// The χ² beyond which an edge is broken: the width of Tukey's kernel, squared.
 const BREAKING_STRAIN: f64 = 400.0;
 /// Loops with a lower χ² already hold, and wait for the next solve.

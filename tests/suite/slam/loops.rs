@@ -8,6 +8,7 @@ use scantrack::odometry::{Odometry, OdometryConfig};
 
 fn loops_cut_the_error_of_a_two_kilometre_drive_threefold(backend: Backend) {
     let mut config = sparse(Scene::Street, 2000.0, 1);
+    config.columns = 180;
     config.range_bias = 0.002;
     let simulator = LidarSimulator::new(config).unwrap();
     let mut odometry = Odometry::new(OdometryConfig::default(), backend).unwrap();
