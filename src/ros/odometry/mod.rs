@@ -138,7 +138,9 @@ impl Tracker {
         let (base_frame, sensor_frame) = (self.base_frame(&cloud).to_owned(), cloud.header.frame_id.clone());
         let base_from_sensor =
             self.transforms.nearest(&base_frame, &sensor_frame, stamp).map_err(anyhow::Error::msg)?;
-        let cloud = self.clock.cloud(&convert::records(cloud)?, stamp).map_err(anyhow::Error::msg)?;
+        // Kept until the pose is out, since freeing megabytes takes time too.
+        let records = convert::records(cloud)?;
+        let cloud = self.clock.cloud(&records, stamp).map_err(anyhow::Error::msg)?;
 
         let previous = self.advance(stamp, &base_from_sensor);
         let prior = previous.and_then(|previous| self.prior_motion(&sensor_frame, [previous, stamp]));
