@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.16)
 project(scantrack NONE)
 
 find_package(ament_cmake_core REQUIRED)
-find_program(CARGO cargo HINTS "$ENV{HOME}/.cargo/bin")
+find_program(CARGO cargo PATHS "$ENV{HOME}/.cargo/bin")
 if(NOT CARGO)
   message(FATAL_ERROR "cargo is not installed; scantrack needs Rust 1.89 or later")
 endif()

@@ -1,12 +1,15 @@
 //! The executor: an r2r node, with a tokio runtime on the same thread that runs its callbacks.
 
-use super::{logging, parameters, remapping};
+use super::parameters::{self, Parameters};
+use super::{lock, logging, remapping};
 use crate::io::config::Settings;
 use anyhow::{Context, Result};
 use futures::{StreamExt, future};
 use r2r::builtin_interfaces::msg::Time;
+use r2r::rosgraph_msgs::msg::Clock;
 use r2r::{Publisher, QosProfile, ServiceRequest, WrappedServiceTypeSupport, WrappedTypesupport};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, UNIX_EPOCH};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
@@ -26,6 +29,7 @@ pub(super) struct Node {
     runtime: Runtime,
     ros: r2r::Node,
     stop_signal: JoinHandle<()>,
+    simulated_now: Option<Arc<Mutex<Time>>>,
 }
 
 impl Node {
@@ -40,14 +44,18 @@ impl Node {
         };
         let ros = r2r::Node::create(start_ros()?, name, "")?;
         logging::start(ros.logger());
-        Ok(Self { runtime, ros, stop_signal })
+        Ok(Self { runtime, ros, stop_signal, simulated_now: None })
     }
 
     /// Reads the parameters, serves them to `ros2 param`, and follows `/clock` if `use_sim_time` is set.
     pub fn settings<T: Settings>(&mut self) -> Result<T> {
-        let (settings, declared) = parameters::read(&self.ros)?;
-        let (services, _changes) = self.ros.make_derived_parameter_handler(declared)?;
+        let Parameters { settings, use_sim_time, services } = parameters::read(&mut self.ros)?;
         self.runtime.spawn(services);
+        // r2r's own simulated time is silently left out of a build that reuses its cached bindings.
+        if use_sim_time {
+            let now = self.simulated_now.insert(Arc::default()).clone();
+            self.subscribe("/clock", QosProfile::sensor_data(), move |tick: Clock| *lock(&now) = tick.clock)?;
+        }
         Ok(settings)
     }
 
@@ -110,8 +118,10 @@ impl Node {
 
     /// ROS time, which may be simulated.
     pub fn now(&self) -> Result<Time> {
-        let now = super::lock(&self.ros.get_ros_clock()).get_now()?;
-        Ok(r2r::Clock::to_builtin_time(&now))
+        Ok(match &self.simulated_now {
+            Some(now) => lock(now).clone(),
+            None => r2r::Clock::to_builtin_time(&UNIX_EPOCH.elapsed()?),
+        })
     }
 }
 

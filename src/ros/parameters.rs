@@ -1,7 +1,9 @@
 //! ROS parameters as a settings struct. They are read once, at the start.
 
+use super::lock;
 use crate::Error;
 use crate::io::config::{self, Settings};
+use futures::future::BoxFuture;
 use r2r::indexmap::IndexMap;
 use r2r::{Parameter, ParameterValue, RosParams};
 use serde_json::{Value, json};
@@ -9,23 +11,34 @@ use std::sync::{Arc, Mutex};
 
 const USE_SIM_TIME: &str = "use_sim_time";
 
-/// The settings that the node was started with, and every parameter's value for `ros2 param`.
-pub(super) fn read<T: Settings>(node: &r2r::Node) -> anyhow::Result<(T, Arc<Mutex<ReadOnly>>)> {
-    let mut given = std::mem::take(&mut *super::lock(&node.params));
-    let use_sim_time = given.shift_remove(USE_SIM_TIME).map_or(ParameterValue::Bool(false), |given| given.value);
-    crate::error::require(
-        matches!(use_sim_time, ParameterValue::Bool(_)),
-        USE_SIM_TIME,
-        &use_sim_time,
-        "true or false",
-    )?;
+pub(super) struct Parameters<T> {
+    pub settings: T,
+    pub use_sim_time: bool,
+    /// Answers `ros2 param`.
+    pub services: BoxFuture<'static, ()>,
+}
+
+/// What the node was started with.
+pub(super) fn read<T: Settings>(node: &mut r2r::Node) -> anyhow::Result<Parameters<T>> {
+    let mut given = std::mem::take(&mut *lock(&node.params));
+    let use_sim_time = match given.shift_remove(USE_SIM_TIME).map(|given| given.value) {
+        None => false,
+        Some(ParameterValue::Bool(value)) => value,
+        Some(other) => {
+            anyhow::bail!("parameter `{USE_SIM_TIME}` is of type {}; it must be true or false", other.type_name())
+        }
+    };
     let given = given.into_iter().map(|(name, parameter)| Ok((name.clone(), to_json(&name, parameter.value)?)));
     let settings: T = config::from_parameters(given.collect::<crate::Result<Vec<_>>>()?)?;
 
     // By way of text, so that an f32 of 0.1 is shown as 0.1.
-    let leaves = config::leaves(serde_json::from_str(&serde_json::to_string(&settings)?)?);
-    let values = leaves.into_iter().map(|(name, value)| (name, to_ros(value)));
-    Ok((settings, Arc::new(Mutex::new(ReadOnly(values.chain([(USE_SIM_TIME.into(), use_sim_time)]).collect())))))
+    let mut leaves = config::leaves(serde_json::from_str(&serde_json::to_string(&settings)?)?);
+    leaves.push((USE_SIM_TIME.into(), use_sim_time.into()));
+    let values: IndexMap<_, _> = leaves.into_iter().map(|(name, value)| (name, to_ros(value))).collect();
+    let (services, _changes) = node.make_derived_parameter_handler(Arc::new(Mutex::new(ReadOnly(values.clone()))))?;
+    // Declared only now, so that r2r does not see `use_sim_time` and follow `/clock` as well as the node.
+    lock(&node.params).extend(values.into_iter().map(|(name, value)| (name, Parameter::new(value))));
+    Ok(Parameters { settings, use_sim_time, services: Box::pin(services) })
 }
 
 fn to_json(name: &str, value: ParameterValue) -> crate::Result<Value> {
@@ -59,16 +72,15 @@ fn to_ros(value: Value) -> ParameterValue {
 }
 
 /// Refuses changes, which r2r would otherwise accept without any effect.
-pub(super) struct ReadOnly(IndexMap<String, ParameterValue>);
+struct ReadOnly(IndexMap<String, ParameterValue>);
 
 impl RosParams for ReadOnly {
     fn register_parameters(
         &mut self,
-        _prefix: &str,
-        _parent: Option<Parameter>,
-        declared: &mut IndexMap<String, Parameter>,
+        _: &str,
+        _: Option<Parameter>,
+        _: &mut IndexMap<String, Parameter>,
     ) -> r2r::Result<()> {
-        *declared = self.0.iter().map(|(name, value)| (name.clone(), Parameter::new(value.clone()))).collect();
         Ok(())
     }
 

@@ -48,6 +48,7 @@ def test_drive_a_loop_save_restart_and_localise(ros, loop, tmp_path):
     scans, truth = [(stamp, miscalibrated(points)) for stamp, points in loop[0]], loop[1]
     grids = ros.listen(OccupancyGrid, "map", LATCHED)
     mapping = LidarLink(ros, node="slam_node", map_path=tmp_path / "map")
+    assert "nothing has been mapped" in ros.call(SaveMap, "slam_node/save_map").message
     poses = np.array(mapping.play(scans[:-1]))
     assert ros.status("slam_node", lambda status: status["loops"] != "0")["lost"] == "false"
     assert frame_pairs(mapping.tf) == {("map", "odom"), ("odom", "lidar")}

@@ -1,5 +1,6 @@
 //! Draws and saves the map on a thread of its own, since both take longer the larger the map is.
 
+use crate::Error;
 use crate::ros::convert;
 use crate::ros::lock;
 use crate::ros::node::{LATCHED, Node, respond};
@@ -63,7 +64,11 @@ impl Cartographer {
     /// Answers the request once the map is on disk.
     pub fn save(&self, map: PendingMap, path: PathBuf, request: ServiceRequest<SaveMap::Service>) {
         self.submit(Box::new(move |easel| {
-            let saved = map.wait().and_then(|map| crate::io::map::save(&map, &easel.grid_config, &path));
+            let saved = map.wait().and_then(|map| match map.submaps.is_empty() {
+                // It must not take the place of an earlier map.
+                true => Err(Error::Input("nothing has been mapped yet".into())),
+                false => crate::io::map::save(&map, &easel.grid_config, &path),
+            });
             let message = match &saved {
                 Ok(()) => format!("the map is in {}", std::path::absolute(&path).unwrap_or(path).display()),
                 Err(error) => format!("the map was not saved: {error}"),
