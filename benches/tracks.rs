@@ -33,6 +33,19 @@ fn simulated(method: Method, particles: usize, events: u64) -> Result<Workload> 
     Ok(Workload { name: format!("{method:?}, {particles} particles"), detector, method, events })
 }
 
+/// Ten times the clusters at the same density: ten events end to end, in a chamber ten times as long.
+fn end_to_end(particles: usize) -> Result<Workload> {
+    let Workload { mut detector, method, events, .. } = simulated(Method::Anchored, particles, 10)?;
+    let length = detector.z_max - detector.z_min;
+    detector.z_max += 9.0 * length;
+    let clusters = events.iter().enumerate().flat_map(|(place, (clusters, _))| {
+        clusters.iter().map(move |&[x, y, z]| [x, y, z + place as f32 * length as f32])
+    });
+    let amplitudes = events.iter().flat_map(|(_, amplitudes)| amplitudes.iter().flatten().copied());
+    let events = vec![(clusters.collect(), Some(amplitudes.collect())); 3];
+    Ok(Workload { name: format!("{method:?}, 10 x {particles} long"), detector, method, events })
+}
+
 fn alice(data: &Path) -> Result<Workload> {
     let events = Events::open(&[data.join("tpc/alice/clusters")], &ReadOptions::default())?;
     let events = events.map(|event| Ok((event?.clusters, None))).collect::<Result<_>>()?;
@@ -76,6 +89,7 @@ fn main() -> Result<()> {
         simulated(Method::Anchored, 100, 21)?,
         simulated(Method::Anchored, 1000, 9)?,
         simulated(Method::Anchored, 10_000, 3)?,
+        end_to_end(1000)?,
         simulated(Method::Tree, 10, 11)?,
     ];
     workloads.extend(std::env::var_os("SCANTRACK_TEST_DATA").map(|data| alice(data.as_ref())).transpose()?);
