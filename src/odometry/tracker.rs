@@ -18,7 +18,7 @@ struct Stage {
 }
 
 const ROUGH: Stage = Stage { points: 1000, iterations: u32::MAX, last_gate: 2.0, kernel_share: 0.5, tolerance: 0.01 };
-const WIDE: Stage = Stage { points: 300, iterations: 20, ..ROUGH };
+const WIDE: Stage = Stage { points: 250, iterations: 7, ..ROUGH };
 const FINE: Stage = Stage { points: 6000, iterations: u32::MAX, last_gate: 3.0, kernel_share: 0.4, tolerance: 0.002 };
 /// Keeps a run from wandering in a direction that the scene leaves free, and is too weak to matter in any other.
 const PRIOR: f32 = 1e-3;
@@ -31,6 +31,8 @@ const FREE_CONDITIONING_WITH_PRIOR: f64 = 0.02;
 const FIRST_GATES: (f64, f64) = (3.0, 6.0);
 /// The gate of the wide search and the spacing of its starts, which grow with the distance predicted.
 const WIDE_REACHES: (f64, f64) = (8.0, 20.0);
+/// How many of its starts go on to a full rough fit.
+const WIDE_FINALISTS: usize = 4;
 const WIDE_YAWS_DEGREES: [f64; 9] = [0.0, 15.0, -15.0, 30.0, -30.0, 45.0, -45.0, 60.0, -60.0];
 
 /// Below these shares of the usual odds, the other guesses are tried, and then the wide search.
@@ -79,7 +81,7 @@ impl Tracker {
         let (voxel, guesses) = (f64::from(attempt.voxel_size), attempt.guesses);
         let gate = (3.0 * self.squared_surprise.sqrt()).clamp(FIRST_GATES.0, FIRST_GATES.1);
 
-        let mut best = attempt.best_of(&guesses[..1], gate, &ROUGH)?;
+        let mut best = attempt.ranked(&guesses[..1], gate, &ROUGH)?[0];
         if !motion_known || self.falls_short(&best, TRY_OTHER_GUESSES) {
             let mut others = distinct(guesses, voxel).split_off(1);
             if !motion_known {
@@ -91,8 +93,10 @@ impl Tracker {
             let travel = guesses[0].inv_mul(&guesses[guesses.len() - 1]).translation.vector.norm() / voxel;
             let reach = (travel / 4.0).clamp(WIDE_REACHES.0, WIDE_REACHES.1);
             let places = distinct(guesses, voxel).into_iter().chain(shifted(&guesses[0], reach * voxel));
-            let found = attempt.best_of(&places.flat_map(turned).collect::<Vec<_>>(), reach, &WIDE)?;
-            best = attempt.challenge(best, &[found.target_from_source])?;
+            let found = attempt.ranked(&places.flat_map(turned).collect::<Vec<_>>(), reach, &WIDE)?;
+            let found: Vec<_> = found.iter().map(|fit| fit.target_from_source).collect();
+            let finalists: Vec<_> = distinct(&found, voxel).into_iter().take(WIDE_FINALISTS).collect();
+            best = attempt.challenge(best, &finalists)?;
         }
 
         let quality = self.judge(&best, attempt.is_unforeseen(&best));
@@ -134,7 +138,7 @@ pub(super) struct Attempt<'a> {
 impl Attempt<'_> {
     /// `has_prior` says that another sensor measured the likeliest guess.
     pub fn refine(&mut self, start: Isometry3<f64>, has_prior: bool) -> Result<Registration> {
-        let mut fit = self.best_of(&[start], FINE.last_gate.into(), &FINE)?;
+        let mut fit = self.ranked(&[start], FINE.last_gate.into(), &FINE)?[0];
         let free_conditioning = if has_prior { FREE_CONDITIONING_WITH_PRIOR } else { FREE_CONDITIONING };
         fit.hold_free_directions(&self.guesses[0], free_conditioning);
         Ok(fit)
@@ -153,12 +157,12 @@ impl Attempt<'_> {
         if starts.is_empty() {
             return Ok(best);
         }
-        let rival = self.best_of(starts, FIRST_GATES.1, &ROUGH)?;
+        let rival = self.ranked(starts, FIRST_GATES.1, &ROUGH)?[0];
         Ok(if self.merit(&rival) > MARGIN * self.merit(&best) { rival } else { best })
     }
 
-    /// The first fit with the highest merit. `starts` is not empty.
-    fn best_of(&mut self, starts: &[Isometry3<f64>], first_gate: f64, stage: &Stage) -> Result<Registration> {
+    /// A fit from each start, the highest merit first.
+    fn ranked(&mut self, starts: &[Isometry3<f64>], first_gate: f64, stage: &Stage) -> Result<Vec<Registration>> {
         let iterations = stage.iterations.min(self.config.max_iterations);
         let schedule =
             Schedule::new(first_gate as f32 * self.voxel_size, stage.last_gate * self.voxel_size, iterations)
@@ -167,8 +171,9 @@ impl Attempt<'_> {
                 .with_tolerance(stage.tolerance)
                 .with_queue(&self.config.queue)
                 .with_prior(PRIOR);
-        let fits = self.map.align(starts, &schedule)?;
-        Ok(fits.iter().fold(fits[0], |best, fit| if self.merit(fit) > self.merit(&best) { *fit } else { best }))
+        let mut fits = self.map.align(starts, &schedule)?;
+        fits.sort_by(|a, b| self.merit(b).total_cmp(&self.merit(a)));
+        Ok(fits)
     }
 }
 

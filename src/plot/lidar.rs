@@ -59,7 +59,9 @@ impl Overview<'_> {
         let swatch = |colour: RGBColor| move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(3));
         for (name, poses, colour) in [("reference", self.reference, REFERENCE), ("path", self.path, PATH)] {
             if !poses.is_empty() {
-                let line = LineSeries::new(poses.iter().map(ground), colour.stroke_width(2));
+                // Link by link: plotters fills a wide line as one polygon, in which a second lap cancels the first.
+                let links = poses.windows(2).map(|link| [ground(&link[0]), ground(&link[1])]);
+                let line = links.map(|ends| PathElement::new(ends, colour.stroke_width(2)));
                 chart.draw_series(line)?.label(name).legend(swatch(colour));
             }
         }
