@@ -5,7 +5,7 @@
 
 use super::Parsed;
 use super::records::{Field, Records, Scalar};
-use crate::cloud::{Cloud, Point};
+use crate::cloud::{Cloud, Point, is_return};
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -182,11 +182,6 @@ fn sample_returns(points: &[Point]) -> impl Iterator<Item = usize> {
         (0..count as u32).map(move |step| ((u64::from(step.wrapping_mul(GOLDEN_STEP)) * count) >> 32) as usize);
     let ends = [points.iter().position(is_return), points.iter().rposition(is_return)];
     ends.into_iter().flatten().chain(spread.filter(|&index| is_return(&points[index])).take(SAMPLES))
-}
-
-fn is_return(point: &Point) -> bool {
-    let reach = point[0].abs() + point[1].abs() + point[2].abs();
-    reach > 0.0 && reach < f32::INFINITY
 }
 
 /// What the times from `first` to `last` count from, and the stamp on their clock. All in seconds.

@@ -76,7 +76,8 @@ impl Stages for CudaStages {
 
     fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()> {
         let keypoints = if self.is_deskewed { &self.deskewed } else { &self.thinned };
-        self.merged.make_room(self.map.bound + keypoints.bound)?;
+        // Their bound is the raw scan's size, for which the map and its tree need no room.
+        self.merged.make_room(self.map.bound + keypoints.fetch_count(&self.gpu)?)?;
         let (map, merged) = (&self.map, &self.merged);
         self.gpu.launch(
             &self.merge,

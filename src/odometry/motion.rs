@@ -62,10 +62,14 @@ impl Motion {
         self.scans = self.scans.saturating_add(1);
     }
 
-    /// Stamps that go back, or that a driver gave to a burst of scans as they arrived, count as ordinary steps.
+    fn elapsed(&self, instant: i64) -> f64 {
+        self.instant.map_or(0.0, |last| instant.saturating_sub(last) as f64 * 1e-9)
+    }
+
+    /// Stamps that go back, leap ahead, or were given to a burst of scans as they arrived count as ordinary steps.
     fn seconds_until(&self, instant: i64) -> f64 {
-        let elapsed = self.instant.map_or(0.0, |last| instant.saturating_sub(last) as f64 * 1e-9);
-        if elapsed > self.shortest_gap { elapsed } else { self.seconds_per_scan * f64::from(self.scans) }
+        let (elapsed, ordinary) = (self.elapsed(instant), self.seconds_per_scan * f64::from(self.scans));
+        if (self.shortest_gap..=LONGEST_GAP_SECONDS).contains(&elapsed) { elapsed } else { ordinary }
     }
 
     /// Poses to try, the likeliest first. A dropped scan wants the velocity times the real gap, scans spaced by
@@ -81,11 +85,15 @@ impl Motion {
     fn by_time_and_step(&self, instant: i64) -> [Isometry3<f64>; 2] {
         let (velocity, step) = self.rates.unwrap_or_default();
         let seconds = self.seconds_until(instant).min(LONGEST_GAP_SECONDS);
-        [self.pose * velocity.after(seconds), self.pose * step.after(self.scans.into())]
+        let steps = f64::from(self.scans).min(LONGEST_GAP_SECONDS / self.seconds_per_scan);
+        [self.pose * velocity.after(seconds), self.pose * step.after(steps)]
     }
 
-    /// The steady velocity that would have led to `pose` by `instant`.
+    /// The steady velocity that would have led to `pose` by `instant`; after a long gap, the last one known.
     pub fn velocity_to(&self, pose: &Isometry3<f64>, instant: i64) -> Twist {
+        if self.elapsed(instant) > LONGEST_GAP_SECONDS {
+            return self.velocity();
+        }
         Twist::of(&self.pose.inv_mul(pose)).scaled(self.seconds_until(instant).recip())
     }
 
@@ -94,8 +102,8 @@ impl Motion {
         let misses = self.by_time_and_step(instant).map(|guess| guess.inv_mul(&pose).translation.vector.norm());
         self.misses = self.misses.lerp(&misses.into(), SMOOTHING);
         self.seconds_per_scan = self.seconds_until(instant) / f64::from(self.scans);
-        let velocity = self.velocity_to(&pose, instant);
-        self.rates = Some((velocity, velocity.scaled(self.seconds_per_scan)));
+        let step = Twist::of(&self.pose.inv_mul(&pose)).scaled(f64::from(self.scans).recip());
+        self.rates = Some((self.velocity_to(&pose, instant), step));
         self.anchor(pose, instant);
     }
 
@@ -127,9 +135,10 @@ mod tests {
     }
 
     #[test]
-    fn stamps_that_repeat_burst_or_go_back_are_ordinary_steps() {
+    fn stamps_that_repeat_burst_leap_or_go_back_are_ordinary_steps() {
         assert_eq!(guessed_x(0), [2.0, 2.0, 1.0]);
         assert_eq!(guessed_x(20), [2.0, 2.0, 1.0]);
+        assert_eq!(guessed_x(1_000_000), [2.0, 2.0, 1.0]);
         assert_eq!(guessed_x(-5000), [2.0, 2.0, 1.0]);
     }
 }

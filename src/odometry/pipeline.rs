@@ -28,8 +28,10 @@ pub struct Odometry {
     motion: Motion,
     tracker: Tracker,
     voxel_size: VoxelSize,
-    /// Scans in a row that were not good.
-    setbacks: u32,
+    /// Whether a scan has been placed since the start or a reset.
+    started: bool,
+    hopeless_in_a_row: u32,
+    last_was_doubtful: bool,
     /// The first scan, kept until the second tells how to deskew it.
     skewed_first: Option<Scan>,
     /// From the last scan's keypoints, which are deskewed to the middle of its sweep, to its stamp.
@@ -74,7 +76,9 @@ impl Odometry {
             motion: Motion::at(Isometry3::identity()),
             tracker: Tracker::default(),
             voxel_size: VoxelSize::default(),
-            setbacks: 0,
+            started: false,
+            hopeless_in_a_row: 0,
+            last_was_doubtful: false,
             skewed_first: None,
             stamped_from_keypoints: None,
         })
@@ -104,10 +108,12 @@ impl Odometry {
     }
 
     /// Forgets the map and the motion. The next scan gets this pose.
-    pub fn reset(&mut self, odom_from_sensor: Isometry3<f64>) {
+    pub fn reset(&mut self, odom_from_sensor: Isometry3<f64>) -> Result<()> {
+        check_pose(&odom_from_sensor, "the pose to start from")?;
         self.map.clear();
         (self.motion, self.voxel_size) = (Motion::at(odom_from_sensor), VoxelSize::default());
-        (self.setbacks, self.stamped_from_keypoints) = (0, None);
+        (self.started, self.stamped_from_keypoints) = (false, None);
+        Ok(())
     }
 
     /// Merges the last keyframe into the map. Call it once the pose is delivered, or the next scan waits for it.
@@ -146,7 +152,7 @@ impl Odometry {
         let guesses = self.motion.guesses(timing.instant);
         let prediction = self.estimate(scan, timing, Registration::failed(guesses[0]));
         let Some(range) = median_range(&scan.cloud, &self.config.filter(0.0)) else { return Ok(prediction) };
-        if self.map.is_empty() || self.setbacks >= PATIENCE {
+        if self.map.is_empty() || self.hopeless_in_a_row >= PATIENCE {
             self.voxel_size = VoxelSize::default();
         }
         self.voxel_size.follow(range);
@@ -155,25 +161,28 @@ impl Odometry {
             return self.start_map(scan, prediction);
         }
 
-        let voxel_size = self.voxel_size();
-        let mut attempt = Attempt { map: &mut self.map, config: &self.config, voxel_size, guesses: &guesses };
-        let (rough, quality) = self.tracker.locate(&mut attempt, self.motion.is_known())?;
-        self.setbacks = if quality == Quality::Good { 0 } else { self.setbacks.saturating_add(1) };
+        let (voxel_size, motion_known) = (self.voxel_size(), self.motion.is_known());
+        let mut attempt =
+            Attempt { map: &mut self.map, config: &self.config, voxel_size, guesses: &guesses, motion_known };
+        let (rough, quality) = self.tracker.locate(&mut attempt)?;
+        self.hopeless_in_a_row =
+            if quality == Quality::Hopeless { self.hopeless_in_a_row.saturating_add(1) } else { 0 };
+        let was_doubtful = std::mem::replace(&mut self.last_was_doubtful, quality == Quality::Doubtful);
         if quality == Quality::Hopeless {
-            return if self.setbacks > PATIENCE { self.start_map(scan, prediction) } else { Ok(prediction) };
+            return if self.hopeless_in_a_row > PATIENCE { self.start_map(scan, prediction) } else { Ok(prediction) };
         }
 
         let start = self.deskew_towards(scan, rough.target_from_source)?;
         // Deskewing the first scan moves the pose that the guesses start from.
         let guesses = &self.motion.guesses(timing.instant);
-        let mut attempt = Attempt { map: &mut self.map, config: &self.config, voxel_size, guesses };
+        let mut attempt = Attempt { map: &mut self.map, config: &self.config, voxel_size, guesses, motion_known };
         let fit = attempt.refine(start, self.motion.has_prior())?;
         self.motion.update(fit.target_from_source, timing.instant);
         self.stamped_from_keypoints = Some(timing.stamped_from_middle(&self.motion.velocity()));
         // One doubtful scan stays out of the map. Two in a row mean that the scene has changed.
         let keyframe = match quality {
             Quality::Good => self.map.wants_keyframe(&fit, voxel_size),
-            _ => self.setbacks > 1,
+            _ => was_doubtful,
         };
         if keyframe {
             self.map.add_keyframe(fit.target_from_source, voxel_size, &self.config);
@@ -185,12 +194,12 @@ impl Odometry {
         if self.map.stages.keypoints()?.len() < FEWEST_KEYPOINTS {
             return Ok(prediction);
         }
-        let (timing, is_first) = (self.timing(scan), !self.motion.is_known() && self.setbacks == 0);
+        let (timing, is_first) = (self.timing(scan), !self.started);
         let pose = prediction.odom_from_sensor * timing.stamped_from_middle(&self.motion.velocity());
         self.map.clear();
         self.map.add_keyframe(pose, self.voxel_size(), &self.config);
         self.motion.anchor(pose, timing.instant);
-        (self.tracker, self.setbacks) = (Tracker::default(), 0);
+        (self.tracker, self.hopeless_in_a_row, self.started) = (Tracker::default(), 0, true);
         self.skewed_first = (timing.middle.is_some() && !self.motion.is_known()).then(|| scan.clone());
         let fit = if is_first { Registration::given(pose) } else { prediction.fit };
         Ok(Estimate {

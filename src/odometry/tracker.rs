@@ -72,13 +72,13 @@ pub(super) struct Tracker {
 
 impl Default for Tracker {
     fn default() -> Self {
-        Self { usual_score: 0.6, usual_conditioning: 0.0, squared_surprise: FIRST_GATES.0.powi(2) }
+        Self { usual_score: 0.75, usual_conditioning: 0.0, squared_surprise: FIRST_GATES.0.powi(2) }
     }
 }
 
 impl Tracker {
-    pub fn locate(&mut self, attempt: &mut Attempt, motion_known: bool) -> Result<(Registration, Quality)> {
-        let (voxel, guesses) = (f64::from(attempt.voxel_size), attempt.guesses);
+    pub fn locate(&mut self, attempt: &mut Attempt) -> Result<(Registration, Quality)> {
+        let (voxel, guesses, motion_known) = (f64::from(attempt.voxel_size), attempt.guesses, attempt.motion_known);
         let gate = (3.0 * self.squared_surprise.sqrt()).clamp(FIRST_GATES.0, FIRST_GATES.1);
 
         let mut best = attempt.ranked(&guesses[..1], gate, &ROUGH)?[0];
@@ -133,6 +133,8 @@ pub(super) struct Attempt<'a> {
     pub voxel_size: f32,
     /// The likeliest first, and standstill last.
     pub guesses: &'a [Isometry3<f64>],
+    /// False on the second scan, for which the guesses are only standstill.
+    pub motion_known: bool,
 }
 
 impl Attempt<'_> {
@@ -146,7 +148,8 @@ impl Attempt<'_> {
 
     fn is_unforeseen(&self, fit: &Registration) -> bool {
         let voxel = self.voxel_size.into();
-        self.guesses.iter().all(|guess| separation(guess, &fit.target_from_source, voxel) > FIRST_GATES.1)
+        self.motion_known
+            && self.guesses.iter().all(|guess| separation(guess, &fit.target_from_source, voxel) > FIRST_GATES.1)
     }
 
     fn merit(&self, fit: &Registration) -> f64 {

@@ -120,7 +120,7 @@ impl<'a> Run<'a> {
             && self.base_from_sensor.replace(base_from_sensor).is_none()
         {
             // The odom frame is where the base started.
-            self.odometry.reset(base_from_sensor);
+            self.odometry.reset(base_from_sensor)?;
         }
         let (scan, fault) = match decoded.scan {
             Ok(scan) => (scan, None),

@@ -142,7 +142,7 @@ impl Tracker {
         let records = convert::records(cloud)?;
         let cloud = self.clock.cloud(&records, stamp).map_err(anyhow::Error::msg)?;
 
-        let previous = self.advance(stamp, &base_from_sensor);
+        let previous = self.advance(stamp, &base_from_sensor)?;
         let prior = previous.and_then(|previous| self.prior_motion(&sensor_frame, [previous, stamp]));
         let (scan, started) = (Scan { stamp, cloud }, Instant::now());
         let estimate = self.odometry.process_with_prior(&scan, prior)?;
@@ -159,17 +159,17 @@ impl Tracker {
     }
 
     /// Gives the previous scan's stamp, or begins a run.
-    fn advance(&mut self, stamp: i64, base_from_sensor: &Isometry3<f64>) -> Option<i64> {
+    fn advance(&mut self, stamp: i64, base_from_sensor: &Isometry3<f64>) -> crate::Result<Option<i64>> {
         match &mut self.timeline {
-            Some(timeline) if !timeline.begins_again_at(stamp) => return Some(timeline.advance(stamp)),
+            Some(timeline) if !timeline.begins_again_at(stamp) => return Ok(Some(timeline.advance(stamp))),
             Some(_) => tracing::warn!("time went back to the beginning, as in a looping bag; odometry starts again"),
             None => {}
         }
-        self.odometry.reset(self.start * base_from_sensor);
+        self.odometry.reset(self.start * base_from_sensor)?;
         self.outputs.clear();
         self.timeline = Some(Timeline::new(stamp));
         self.run += 1;
-        None
+        Ok(None)
     }
 
     fn prior_motion(&mut self, sensor_frame: &str, stamps: [i64; 2]) -> Option<Isometry3<f64>> {

@@ -91,7 +91,8 @@ fn the_map_stays_near_the_sensor_and_precise_far_from_the_origin(backend: Backen
     config.max_range = 50.0;
     let [mut near, mut far] = [(); 2].map(|()| Odometry::new(config.clone(), backend).unwrap());
     let far_away = Isometry3::translation(5e6, -3e6, 0.0);
-    far.reset(far_away);
+    assert!(far.reset(Isometry3::translation(f64::NAN, 0.0, 0.0)).is_err());
+    far.reset(far_away).unwrap();
     let mut pose = Isometry3::identity();
     for index in 0..120 {
         pose = near.process(&lidar.scan(index)).unwrap().odom_from_sensor;

@@ -33,6 +33,21 @@ fn a_gap_that_hides_a_corner_is_reported(backend: Backend) {
     assert!(run((0..20).chain([50]).map(|index| lidar.scan(index)), backend)[20].lost);
 }
 
+on_both_backends!(one_wrong_stamp_costs_neither_pose_nor_velocity);
+fn one_wrong_stamp_costs_neither_pose_nor_velocity(backend: Backend) {
+    let lidar = lidar(Scene::Street, |config| config.length = 1000.0);
+    for wrong in [0, i64::MAX, lidar.scan(STRAIGHT + 3).stamp + 1] {
+        let scan = |index| lidar.scan(STRAIGHT + index);
+        let later = |scan: Scan| Scan { stamp: scan.stamp + if wrong == 0 { 1 << 60 } else { 0 }, ..scan };
+        let scans = (0..7).map(|index| if index == 4 { Scan { stamp: wrong, ..scan(4) } } else { later(scan(index)) });
+        for (index, estimate) in run(scans, backend).iter().enumerate().skip(1) {
+            let truth = lidar.pose(STRAIGHT).inv_mul(&lidar.pose(STRAIGHT + index));
+            assert_within(&estimate.odom_from_sensor, &truth, 0.3, 0.5);
+            assert!((4.0..12.0).contains(&estimate.linear_velocity.x), "{wrong}: {}", estimate.linear_velocity);
+        }
+    }
+}
+
 on_both_backends!(a_sudden_turn_of_fifty_degrees_is_found);
 fn a_sudden_turn_of_fifty_degrees_is_found(backend: Backend) {
     let lidar = lidar(Scene::Rooms, |config| config.skew = false);
