@@ -75,7 +75,8 @@ def cupoch(_threads: int) -> Odometry:
     import cupoch as peer
 
     def prepare(points: Array) -> Any:
-        cloud = peer.geometry.PointCloud(peer.utility.Vector3fVector(points.astype(np.float32)))
+        cloud = peer.geometry.PointCloud()
+        cloud.points = peer.utility.Vector3fVector(points.astype(np.float32))
         cloud = cloud.voxel_down_sample(VOXEL_SIZE)
         cloud.estimate_normals(peer.geometry.KDTreeSearchParamKNN(NEIGHBOURS))
         return cloud
