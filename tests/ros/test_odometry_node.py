@@ -121,6 +121,7 @@ def test_covariance_grows_along_a_corridor(ros):
         covariance = np.reshape(covariance, (6, 6))
         assert np.linalg.eigvalsh(covariance).min() > 0
         assert covariance[0, 0] > 10 * max(covariance[1, 1], covariance[2, 2])
+    assert np.diag(np.reshape(lidar.odom[0].twist.covariance, (6, 6))).min() > 100, "one scan tells no velocity"
 
 
 def test_wheel_odometry_carries_the_pose_along_a_corridor(ros):

@@ -22,15 +22,8 @@ def loop_folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def loop(loop_folder):
-    """A walk through rooms that ends where it began: its scans and true poses."""
-    return simulate(loop_folder, "--scene", "rooms", "--length", 30, "--rate", 3)
-
-
-def miscalibrated(points):
-    """As from a lidar whose beams point lower than it believes, which makes odometry drift."""
-    points = points.copy()
-    points["z"] += 0.03 * np.hypot(points["x"], points["y"])
-    return points
+    """A walk through rooms that goes on past its start: its scans and true poses."""
+    return simulate(loop_folder, "--scene", "rooms", "--length", 30, "--rate", 3, "--scans", 110)
 
 
 def pose_in_map(lidar, stamp, odom="odom", base="lidar"):
@@ -45,9 +38,10 @@ def cells_at(grid, places):
 
 
 def test_drive_a_loop_save_restart_and_localise(ros, loop, tmp_path):
-    scans, truth = [(stamp, miscalibrated(points)) for stamp, points in loop[0]], loop[1]
+    scans, truth = loop
     grids = ros.listen(OccupancyGrid, "map", LATCHED)
-    mapping = LidarLink(ros, node="slam_node", map_path=tmp_path / "map")
+    # With so short a memory, odometry drifts even in these few rooms.
+    mapping = LidarLink(ros, node="slam_node", map_path=tmp_path / "map", map_keyframes=1)
     assert "nothing has been mapped" in ros.call(SaveMap, "slam_node/save_map").message
     poses = np.array(mapping.play(scans[:-1]))
     assert ros.status("slam_node", lambda status: status["loops"] != "0")["lost"] == "false"
@@ -72,7 +66,7 @@ def test_drive_a_loop_save_restart_and_localise(ros, loop, tmp_path):
     localising = LidarLink(ros, node="slam_node", mode="localization", map_path=tmp_path / "map")
     middle = len(scans) // 2
     localising.play(scans[middle : middle + 10])
-    assert_allclose(pose_in_map(localising, scans[middle + 9][0]), truth[middle + 9], atol=0.3)
+    assert_allclose(pose_in_map(localising, scans[middle + 9][0]), truth[middle + 9], atol=0.2)
     late_grids, late_clouds = ros.listen(OccupancyGrid, "map", LATCHED), ros.listen(PointCloud2, "map_cloud", LATCHED)
     ros.wait(lambda: late_grids and late_clouds)
     assert OCCUPIED in late_grids[0].data and len(points_of(late_clouds[0])) > 1000

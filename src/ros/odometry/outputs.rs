@@ -17,8 +17,8 @@ use std::time::{Duration, Instant};
 /// At this length the path loses every second pose.
 const MAX_PATH_POSES: usize = 2000;
 const DISPLAY_PERIOD: Duration = Duration::from_millis(500);
-/// The seconds between scans that the twist's covariance assumes where the stamps do not tell.
-const USUAL_SCAN_PERIOD: f64 = 0.1;
+/// For a scan with none before it, so that a filter does not take its zero twist for a standstill.
+const UNKNOWN_TWIST_VARIANCE: f64 = 1e4;
 
 pub(super) struct Outputs {
     frames: FrameSettings,
@@ -80,16 +80,10 @@ fn odometry_message(tracked: &Tracked, odom_frame: &str, previous_stamp: Option<
     let covariance = covariance_in_base(&estimate.odom_from_sensor, base_from_sensor, &estimate.fit.covariance);
     let (linear, angular) = twist_in_base(base_from_sensor, &estimate.linear_velocity, &estimate.angular_velocity);
 
-    // The twist is the difference of two poses over the time between them, in the base's axes.
-    let elapsed = previous_stamp.map(|previous| estimate.stamp - previous).filter(|&elapsed| elapsed > 0);
-    let seconds = elapsed.map_or(USUAL_SCAN_PERIOD, |elapsed| elapsed as f64 / SECOND as f64);
-    let mut to_base_axes = Matrix6::zeros();
-    for corner in [0, 3] {
-        let rotation = odom_from_base.rotation.inverse().to_rotation_matrix();
-        to_base_axes.fixed_view_mut::<3, 3>(corner, corner).copy_from(rotation.matrix());
-    }
-    let twist_covariance = to_base_axes * covariance * to_base_axes.transpose() * (2.0 / seconds.powi(2));
-
+    let twist_covariance = match previous_stamp.map(|previous| estimate.stamp - previous) {
+        Some(elapsed @ 1..) => twist_covariance(&odom_from_base, &covariance, elapsed),
+        _ => Matrix6::identity() * UNKNOWN_TWIST_VARIANCE,
+    };
     OdometryMessage {
         header: convert::header(estimate.stamp, odom_frame),
         child_frame_id: base_frame.clone(),
@@ -99,6 +93,18 @@ fn odometry_message(tracked: &Tracked, odom_frame: &str, previous_stamp: Option<
             covariance: twist_covariance.as_slice().into(),
         },
     }
+}
+
+/// A twist is the difference of two poses over the nanoseconds between them, in the base's axes.
+fn twist_covariance(odom_from_base: &Isometry3<f64>, pose_covariance: &Matrix6<f64>, elapsed: i64) -> Matrix6<f64> {
+    let rotation = odom_from_base.rotation.inverse().to_rotation_matrix();
+    let mut to_base_axes = Matrix6::zeros();
+    for corner in [0, 3] {
+        to_base_axes.fixed_view_mut::<3, 3>(corner, corner).copy_from(rotation.matrix());
+    }
+    // A longer gap makes the mean over it surer, but not the velocity at its end.
+    let seconds = elapsed.min(SECOND) as f64 / SECOND as f64;
+    to_base_axes * pose_covariance * to_base_axes.transpose() * (2.0 / seconds.powi(2))
 }
 
 /// A large message that is only made when it has changed, somebody listens, and it was not sent a moment ago.
