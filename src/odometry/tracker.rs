@@ -43,12 +43,21 @@ const MARGIN: f64 = 1.1;
 /// The odds of a fit far from every guess are divided by this: the best of many wrong places can beat a true pose
 /// that sees much that is new.
 const UNFORESEEN_PENALTY: f64 = 1.5;
+/// After a gap, the true pose sees much that the map lacks, while staying put should fit as well as ever. So odds count
+/// once for every so many voxels of predicted travel that a fit makes, up to a limit.
+const TRAVEL_PER_ALLOWANCE: f64 = 10.0;
+const MOST_ALLOWANCE: f64 = 3.0;
+/// A prediction may be off by this share of its travel.
+const TRAVEL_ERROR: f64 = 0.25;
 /// Shares of the usual score.
 const DOUBTFUL_SHARE: f64 = 0.6;
 const HOPELESS_SHARE: f64 = 0.35;
 const HOPELESS_SCORE: f64 = 0.1;
-/// Below this share of both the usual odds and the usual conditioning, little but the ground fits.
-const GROUND_ONLY_SHARE: f64 = 0.25;
+/// Shares of the usual odds and conditioning. A poor fit sees much that is new, or is in the wrong place. It is the
+/// latter if little but the ground holds it, or if it is weak and its pairs are loose.
+const GROUND_ONLY: (f64, f64) = (0.25, 0.25);
+const WEAK: (f64, f64) = (0.5, 0.7);
+const LOOSE: f64 = 0.16;
 const SMOOTHING: f64 = 0.2;
 
 /// How a rough fit compares with those of recent scans.
@@ -82,7 +91,8 @@ impl Tracker {
         let gate = (3.0 * self.squared_surprise.sqrt()).clamp(FIRST_GATES.0, FIRST_GATES.1);
 
         let mut best = attempt.ranked(&guesses[..1], gate, &ROUGH)?[0];
-        if !motion_known || self.falls_short(&best, TRY_OTHER_GUESSES) {
+        let predictions_differ = distinct(&guesses[..guesses.len() - 1], voxel).len() > 1;
+        if !motion_known || predictions_differ || self.falls_short(&best, TRY_OTHER_GUESSES) {
             let mut others = distinct(guesses, voxel).split_off(1);
             if !motion_known {
                 others.extend(shifted(&guesses[0], FIRST_GATES.1 * voxel));
@@ -90,8 +100,7 @@ impl Tracker {
             best = attempt.challenge(best, &others)?;
         }
         if self.falls_short(&best, TRY_WIDE_SEARCH) {
-            let travel = guesses[0].inv_mul(&guesses[guesses.len() - 1]).translation.vector.norm() / voxel;
-            let reach = (travel / 4.0).clamp(WIDE_REACHES.0, WIDE_REACHES.1);
+            let reach = (TRAVEL_ERROR * attempt.travel(&guesses[0])).clamp(WIDE_REACHES.0, WIDE_REACHES.1);
             let places = distinct(guesses, voxel).into_iter().chain(shifted(&guesses[0], reach * voxel));
             let found = attempt.ranked(&places.flat_map(turned).collect::<Vec<_>>(), reach, &WIDE)?;
             let found: Vec<_> = found.iter().map(|fit| fit.target_from_source).collect();
@@ -114,9 +123,11 @@ impl Tracker {
     }
 
     fn judge(&self, fit: &Registration, unforeseen: bool) -> Quality {
-        let ground_only =
-            self.falls_short(fit, GROUND_ONLY_SHARE) && fit.conditioning < GROUND_ONLY_SHARE * self.usual_conditioning;
-        if ground_only || fit.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.usual_score) {
+        let is_below = |(odds, conditioning): (f64, f64)| {
+            self.falls_short(fit, odds) && fit.conditioning < conditioning * self.usual_conditioning
+        };
+        let misplaced = is_below(GROUND_ONLY) || is_below(WEAK) && fit.looseness() > LOOSE;
+        if misplaced || fit.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.usual_score) {
             Quality::Hopeless
         } else if unforeseen && fit.score < DOUBTFUL_SHARE * self.usual_score {
             Quality::Doubtful
@@ -146,14 +157,23 @@ impl Attempt<'_> {
         Ok(fit)
     }
 
+    /// From the last pose.
+    fn travel(&self, pose: &Isometry3<f64>) -> f64 {
+        self.guesses[self.guesses.len() - 1].inv_mul(pose).translation.vector.norm() / f64::from(self.voxel_size)
+    }
+
     fn is_unforeseen(&self, fit: &Registration) -> bool {
-        let voxel = self.voxel_size.into();
-        self.motion_known
-            && self.guesses.iter().all(|guess| separation(guess, &fit.target_from_source, voxel) > FIRST_GATES.1)
+        let misses = |guess| {
+            let leeway = FIRST_GATES.1.max(TRAVEL_ERROR * self.travel(guess));
+            separation(guess, &fit.target_from_source, self.voxel_size.into()) > leeway
+        };
+        self.motion_known && self.guesses.iter().all(misses)
     }
 
     fn merit(&self, fit: &Registration) -> f64 {
-        odds(fit.score) / if self.is_unforeseen(fit) { UNFORESEEN_PENALTY } else { 1.0 }
+        let travel = self.travel(&fit.target_from_source).min(self.travel(&self.guesses[0]));
+        let allowance = (travel / TRAVEL_PER_ALLOWANCE).clamp(1.0, MOST_ALLOWANCE);
+        odds(fit.score) * allowance / if self.is_unforeseen(fit) { UNFORESEEN_PENALTY } else { 1.0 }
     }
 
     fn challenge(&mut self, best: Registration, starts: &[Isometry3<f64>]) -> Result<Registration> {

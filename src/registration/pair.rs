@@ -15,6 +15,9 @@ const LAST_GATE_VOXELS: f32 = 3.0;
 /// Point-to-point needs no surfaces, and its error is the gap between target points, so those stay dense.
 const POINT_TARGET_VOXELS: f32 = 0.25;
 const TOLERANCE: f32 = 5e-4;
+/// With less overlap than this, pairs this loose mean that the clouds show different places.
+const AMPLE_OVERLAP: f64 = 0.8;
+const LOOSE: f64 = 0.25;
 
 /// Settings for [`register`]. Lengths are in the clouds' unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,12 +88,28 @@ pub(crate) fn register_with(
     let distances = evenly_spaced(target.len(), SCALE_SAMPLE).map(|i| Vector3::from(target[i]).norm());
     let size = median(distances.filter(|distance| distance.is_normal())).unwrap_or(1.0);
     let voxel_size = if config.voxel_size > 0.0 { config.voxel_size } else { VOXEL_SHARE * size };
-    let target_voxels = if config.method == Method::Point { POINT_TARGET_VOXELS } else { 1.0 };
+    let (thinned_target, dense) = (cloud::thin(&target, voxel_size), config.method == Method::Point);
 
-    matcher.set_target(&cloud::thin(&target, target_voxels * voxel_size))?;
     matcher.set_source(&cloud::thin(&source, voxel_size))?;
-    let start = target_centre.inverse() * initial * source_centre;
-    let fit = matcher.align(&[start], &config.schedule(size, voxel_size))?[0];
+    matcher.set_target(&if dense {
+        cloud::thin(&target, POINT_TARGET_VOXELS * voxel_size)
+    } else {
+        thinned_target.clone()
+    })?;
+    let (start, schedule) = (target_centre.inverse() * initial * source_centre, config.schedule(size, voxel_size));
+    let mut fit = matcher.align(&[start], &schedule)?[0];
+
+    // Any two street scenes settle somewhere, on their ground. Only the distances to the surfaces tell.
+    if dense {
+        matcher.set_target(&thinned_target)?;
+    }
+    let on_surfaces =
+        matcher.align(&[fit.target_from_source], &Schedule::new(schedule.last_gate, schedule.last_gate, 1))?[0];
+    fit.converged &= on_surfaces.overlap > AMPLE_OVERLAP || on_surfaces.looseness() < LOOSE;
+    if config.method == Method::Gicp {
+        // GICP's own residual shrinks where the two normals disagree, so it is no distance.
+        fit.rmse = on_surfaces.rmse;
+    }
     Ok(fit.between(source_centre, target_centre))
 }
 

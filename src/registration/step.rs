@@ -109,6 +109,11 @@ impl Registration {
         }
     }
 
+    /// The robust weight that the inliers lack: small where they lie on the target, large where they are merely near it.
+    pub(crate) fn looseness(&self) -> f64 {
+        1.0 - self.score / self.overlap.max(f64::MIN_POSITIVE)
+    }
+
     /// Moves the pose to `anchor` along each direction that is held less firmly than `share` of the firmest.
     pub(crate) fn hold_free_directions(&mut self, anchor: &Isometry3<f64>, share: f64) {
         let principal = self.firmness.symmetric_eigen();

@@ -38,6 +38,24 @@ fn real_sequences_follow_their_references(backend: Backend) {
     }
 }
 
+on_both_backends!(
+    #[cfg_attr(not(test_data), ignore = "needs the outside data")]
+    a_gap_in_a_real_drive_is_bridged_or_reported
+);
+fn a_gap_in_a_real_drive_is_bridged_or_reported(backend: Backend) {
+    let scans: Vec<Scan> =
+        read_scans(test_data("lidar/kitti-00-thin/scans"), None).unwrap().map(Result::unwrap).collect();
+    let reference = read_poses(test_data("lidar/kitti-00-thin/poses.txt")).unwrap().poses;
+    for (first, after) in [(32, 69), (17, 65), (22, 80)] {
+        let cut = || scans[first..first + 8].iter().chain([&scans[after]]).cloned();
+        let timed = run(cut(), backend)[8];
+        assert!(!timed.lost);
+        assert_within(&timed.odom_from_sensor, &reference[first].inv_mul(&reference[after]), 1.0, 2.0);
+        let untimed = cut().zip(0..).map(|(scan, index)| Scan { stamp: index * 100_000_000, ..scan });
+        assert!(run(untimed, backend)[8].lost, "{first} to {after}");
+    }
+}
+
 on_both_backends!(poses_and_velocities_refer_to_the_stamp_and_repeat);
 fn poses_and_velocities_refer_to_the_stamp_and_repeat(backend: Backend) {
     // Under way from the first scan, which can only be deskewed in hindsight.

@@ -46,6 +46,19 @@ fn the_real_pair_lands_on_its_reference(backend: Backend) {
     }
 }
 
+on_both_backends!(
+    #[cfg_attr(not(test_data), ignore = "needs the outside data")]
+    scans_of_different_streets_do_not_converge
+);
+fn scans_of_different_streets_do_not_converge(backend: Backend) {
+    let [first, second, last] =
+        [0, 1, 100].map(|index| read_cloud(test_data(&format!("lidar/kitti-00-thin/scans/{index:06}.ply"))).unwrap());
+    for method in METHODS {
+        assert!(align(&second, &first, method, backend).converged, "{method:?}");
+        assert!(!align(&last, &first, method, backend).converged, "{method:?}");
+    }
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn cuda_agrees_with_the_cpu() {
