@@ -1,5 +1,8 @@
 //! Lidar odometry and SLAM, TPC track finding and template costs, on a GPU or the CPU.
 
+// `println!` panics on a closed pipe or a full disk.
+#![deny(clippy::print_stdout)]
+
 mod backend;
 #[doc(hidden)]
 pub mod cli;

@@ -19,13 +19,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut initial = args.initial.as_ref().map(read_transform).transpose()?;
+    args.sequence.spare_saved_map()?;
     let mut run = Run::start(&args.sequence)?;
     let map = map::load(&args.map)?;
-    anyhow::ensure!(
-        args.map.canonicalize()? != args.sequence.out.canonicalize()?,
-        "{}: the results would replace the map's own poses; choose another folder for --out",
-        args.map.display()
-    );
     let mut localizer = Localizer::new(map, run.settings.slam.clone(), run.backend)?;
     let mut poses = Vec::new();
     while let Some(estimate) = run.next_estimate()? {

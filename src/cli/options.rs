@@ -12,7 +12,7 @@ pub(super) struct ComputeOptions {
     /// CPU threads [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Settings as YAML: the same file that the ROS node takes
+    /// Settings as YAML; where there is a ROS node for the job, the same file that it takes
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Print the result as JSON

@@ -5,6 +5,7 @@ use crate::io::atomic::{PendingFile, commit};
 use crate::io::{poses, write_ply};
 use crate::sim::lidar::{LidarConfig, LidarSimulator, Motion, Scene};
 use rayon::prelude::*;
+use std::io::Write;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -99,6 +100,5 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
             (0..count).try_for_each(|index| poses::write_kitti(file, &(first_from_world * simulator.pose(index))))
         })?,
     ])?;
-    println!("{count} scans, their times and their true poses are in {}", args.out.display());
-    Ok(())
+    Ok(writeln!(std::io::stdout(), "{count} scans, their times and their true poses are in {}", args.out.display())?)
 }

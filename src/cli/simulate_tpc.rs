@@ -44,8 +44,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     }
     bar.finish_and_clear();
     commit([clusters, particles])?;
-    println!("{} events and their particles are in {}", args.events, args.out.display());
-    Ok(())
+    Ok(writeln!(io::stdout(), "{} events and their particles are in {}", args.events, args.out.display())?)
 }
 
 fn write_clusters(file: &mut dyn Write, number: u32, event: &Event) -> io::Result<()> {

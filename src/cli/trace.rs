@@ -70,6 +70,11 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut tracer = Tracer::new(config, args.compute.start(backend, threads)?)?;
     let reference = args.reference.as_deref().map(read_swc).transpose()?;
     let volume = read_volume(&args.volume)?;
+    anyhow::ensure!(
+        args.out.canonicalize().ok() != Some(args.volume.canonicalize()?),
+        "{}: this folder holds the slices, among which overview.png would count as one; choose another for --out",
+        args.out.display()
+    );
 
     let started = Instant::now();
     let trace = tracer.trace(&volume, args.seed).with_context(|| args.volume.display().to_string())?;

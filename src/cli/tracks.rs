@@ -12,6 +12,7 @@ use crate::io::{bag, config};
 use crate::plot::event::EventDisplay;
 use crate::tracking::{Method, TrackFinder, Unit};
 use anyhow::Context;
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 use summary::Summary;
@@ -128,12 +129,11 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let json = summary.to_json(finder.backend(), truth.as_ref());
     let summary_file = PendingFile::with(&args.out.join("summary.json"), |file| writeln!(file, "{json:#}"))?;
     commit(tables.finish()?.into_iter().chain([summary_file, display.render(&args.out.join("overview.png"))?]))?;
+    let out = &mut std::io::stdout();
     if args.compute.json {
-        println!("{json:#}");
-    } else {
-        summary.print(finder.backend());
-        truth.inspect(Truth::print);
-        println!("results are in {}", args.out.display());
+        return Ok(writeln!(out, "{json:#}")?);
     }
-    Ok(())
+    summary.print(out, finder.backend())?;
+    truth.map_or(Ok(()), |truth| truth.print(out))?;
+    Ok(writeln!(out, "results are in {}", args.out.display())?)
 }

@@ -31,8 +31,7 @@ impl<T: Serialize + DeserializeOwned + Default> Settings for T {}
 /// Reads a ROS parameter file, or plain YAML with the same names. Without a file, gives the defaults.
 pub(crate) fn load<T: Settings>(path: Option<&Path>) -> Result<T> {
     let Some(path) = path else { return Ok(T::default()) };
-    let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
-    parse(&text).map_err(|error| Error::file(path, error))
+    parse(&super::text::read_text(path)?).map_err(|error| Error::file(path, error))
 }
 
 pub(crate) fn parse<T: Settings>(yaml: &str) -> Result<T> {
@@ -95,6 +94,13 @@ mod tests {
         let ros = "/**:\n  ros__parameters:\n    max_range: 5\n    tree: {levels: 2}";
         assert_eq!(parse::<Outer>(ros).unwrap(), expected);
         assert_eq!(parse::<Outer>("max_range: 5.0\ntree.levels: 2").unwrap(), expected);
+    }
+
+    #[test]
+    fn a_byte_order_mark_is_no_fault() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "\u{feff}max_range: 5\r\nshard.index: 2\r\n").unwrap();
+        assert_eq!(super::load::<Outer>(Some(file.path())).unwrap().max_range, 5.0);
     }
 
     #[test]

@@ -10,10 +10,16 @@ pub(crate) const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
 const MAX_SECONDS: f64 = 4.6e9;
 const MAX_QUOTED_CHARACTERS: usize = 60;
 
+/// A text file, without the byte order mark that some editors put first.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
+    Ok(text.trim_start_matches(BYTE_ORDER_MARK).to_owned())
+}
+
 /// Parses the words of every line that is neither blank nor a `#` comment. Spaces, tabs or commas separate them.
 pub(super) fn read_rows<T>(path: &Path, mut parse: impl FnMut(&[&str]) -> Parsed<T>) -> Result<Vec<T>> {
-    let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
-    let lines = text.trim_start_matches(BYTE_ORDER_MARK).lines().map(str::trim).zip(1..);
+    let text = read_text(path)?;
+    let lines = text.lines().map(str::trim).zip(1..);
     lines
         .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
         .map(|(line, number)| parse(&words(line)).map_err(|cause| Error::file(path, format!("line {number}: {cause}"))))

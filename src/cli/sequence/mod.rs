@@ -43,6 +43,18 @@ pub(super) struct Args {
     compute: ComputeOptions,
 }
 
+impl Args {
+    /// Only `slam` may write where a map is saved, since it replaces the whole of it.
+    pub fn spare_saved_map(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !crate::io::map::is_map(&self.out),
+            "{}: the results would replace the map's own poses; choose another folder for --out",
+            self.out.display()
+        );
+        Ok(())
+    }
+}
+
 /// What became of one scan.
 struct Step {
     stamp: i64,

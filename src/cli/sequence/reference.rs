@@ -35,6 +35,7 @@ impl Reference {
 
     /// The error of those `poses` that are known. Where none has a partner it warns, so that the results are still kept.
     pub fn compare(&self, stamps: &[i64], poses: &[Option<Isometry3<f64>>]) -> Option<Accuracy> {
+        poses.iter().flatten().next()?;
         let pairs = poses.iter().zip(self.partners(stamps)).filter_map(|(pose, partner)| pose.zip(partner));
         let (estimate, reference): (Vec<_>, Vec<_>) = pairs.unzip();
         let Ok(ate_m) = evaluation::absolute_trajectory_error(&estimate, &reference) else {

@@ -29,8 +29,7 @@ pub(super) struct Summary<'a> {
     lost_scans: Vec<usize>,
     map_restarts: &'a [usize],
     unconverged_scans: Vec<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    unlocalized_scans: Option<Vec<usize>>,
+    unlocalized_scans: Vec<usize>,
     settings: &'a LidarSettings,
 }
 
@@ -65,7 +64,7 @@ impl<'a> Summary<'a> {
             lost_scans: scans_that_are(State::Lost),
             map_restarts: &run.restarts,
             unconverged_scans: scans_that_are(State::Unconverged),
-            unlocalized_scans: (!unlocalized.is_empty()).then_some(unlocalized),
+            unlocalized_scans: unlocalized,
             settings: &run.settings,
         }
     }
@@ -85,7 +84,7 @@ impl<'a> Summary<'a> {
             ("tracking lost", &self.lost_scans),
             ("started a new map", self.map_restarts),
             ("not converged", &self.unconverged_scans),
-            ("not localized", self.unlocalized_scans.as_deref().unwrap_or_default()),
+            ("not localized", &self.unlocalized_scans),
         ];
         for (trouble, affected) in troubles {
             if let Some(first) = affected.first() {

@@ -103,10 +103,11 @@ impl<'a> Summary<'a> {
         summary
     }
 
-    pub fn print(&self, backend: Backend) {
+    pub fn print(&self, out: &mut dyn std::io::Write, backend: Backend) -> std::io::Result<()> {
         let (Counts { tracks, clusters, assigned, .. }, events) = (&self.counts, self.durations.len());
         let ComputeMs { median, p99, .. } = ComputeMs::of(&self.durations);
-        println!("{tracks} tracks in {events} events, holding {assigned} of {clusters} clusters");
-        println!("{backend}: median {median:.2} ms an event, p99 {p99:.2} ms");
+        writeln!(out, "{tracks} tracks in {events} events, holding {assigned} of {clusters} clusters")?;
+        writeln!(out, "{backend}: median {median:.2} ms an event, p99 {p99:.2} ms")?;
+        Ok(())
     }
 }

@@ -60,18 +60,24 @@ impl Truth {
         })
     }
 
-    pub fn print(&self) {
+    pub fn print(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
         let Score { particles: Tally { findable, found }, tracks, fakes, clones, .. } = self.score;
         let percent = |part, whole| match share(part, whole) {
             Some(share) => format!("{:6.2}% ({part} of {whole})", 100.0 * share),
             None => "   none to count".to_owned(),
         };
-        println!("efficiency {}, for particles with {} clusters or more", percent(found, findable), self.findable);
-        println!("fake rate  {}\nclone rate {}", percent(fakes, tracks), percent(clones, tracks));
+        writeln!(
+            out,
+            "efficiency {}, for particles with {} clusters or more",
+            percent(found, findable),
+            self.findable
+        )?;
+        writeln!(out, "fake rate  {}\nclone rate {}", percent(fakes, tracks), percent(clones, tracks))?;
         for (low, high, Tally { findable, found }) in self.score.by_pt() {
             let range = high.map_or(format!("above {low:.2}"), |high| format!("{low:.2} - {high:.2}"));
-            println!("  pT {range:>11} GeV/c {}", percent(found, findable));
+            writeln!(out, "  pT {range:>11} GeV/c {}", percent(found, findable))?;
         }
+        Ok(())
     }
 }
 

@@ -16,6 +16,11 @@ const MANIFEST: &str = "map.json";
 const FORMAT: &str = "scantrack-map";
 const VERSION: u64 = 1;
 
+/// Whether `folder` holds a saved map.
+pub(crate) fn is_map(folder: &Path) -> bool {
+    folder.join(MANIFEST).exists()
+}
+
 /// The start of the manifest, which every version keeps.
 #[derive(Serialize, Deserialize)]
 struct Identity {

@@ -21,7 +21,7 @@ pub fn load_detector(name_or_path: &str) -> Result<Detector> {
     let path = Path::new(name_or_path);
     match Detector::built_in(name_or_path) {
         Err(_) if path.exists() => {
-            let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
+            let text = super::text::read_text(path)?;
             Detector::from_yaml(&text).map_err(|error| Error::file(path, error))
         }
         built_in => built_in,

@@ -133,7 +133,7 @@ fn track_cells(track: &Track) -> impl Iterator<Item = String> {
 
 /// Text that a spreadsheet would run as a formula gets a leading `'`.
 fn inert(cell: &str) -> Cow<'_, str> {
-    match cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.parse::<f64>().is_err() {
+    match cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.len() > 1 && cell.parse::<f64>().is_err() {
         true => format!("'{cell}").into(),
         false => cell.into(),
     }
