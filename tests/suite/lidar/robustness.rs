@@ -59,13 +59,8 @@ fn a_sudden_turn_of_fifty_degrees_is_found(backend: Backend) {
     };
     let estimates =
         run((0..10).map(|index| lidar.scan(index)).chain((10..13).map(|index| turned(lidar.scan(index)))), backend);
-    for index in 10..13 {
-        assert_within(
-            &estimates[index].odom_from_sensor,
-            &(lidar.pose(0).inv_mul(&lidar.pose(index)) * turn),
-            0.05,
-            0.5,
-        );
+    for (index, estimate) in estimates.iter().enumerate().skip(10) {
+        assert_within(&estimate.odom_from_sensor, &(lidar.pose(0).inv_mul(&lidar.pose(index)) * turn), 0.05, 0.5);
     }
 }
 

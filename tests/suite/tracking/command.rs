@@ -147,3 +147,12 @@ fn finds_the_star_particles() {
 fn finds_the_sphenix_reference_tracks() {
     assert!(efficiency("tpc/sphenix/clusters.csv", "sphenix", "reco_track", "20") >= 0.96);
 }
+
+#[test]
+fn a_closed_pipe_is_an_error_and_no_panic() {
+    let (out, (reader, writer)) = (tempfile::tempdir().unwrap(), std::io::pipe().unwrap());
+    drop(reader);
+    let mut tracks = crate::support::command(&[&"tracks", &SAMPLE, &"--detector", &"panda", &"--out", &out.path()]);
+    assert_eq!(tracks.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code(), Some(1));
+    assert!(out.path().join("tracks.csv").exists());
+}
