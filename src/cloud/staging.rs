@@ -4,11 +4,15 @@ use super::Point;
 use crate::gpu::{Gpu, Pinned};
 use crate::{Error, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// One core's copy takes longer than all of a scan's kernels, so it is shared. More threads cost more to wake.
-const MOST_THREADS: usize = 4;
+/// One core's copy takes longer than all of a scan's kernels, so it is shared. More threads gain nothing.
+const MOST_THREADS: usize = 6;
+/// Threads take this many points at a time, so that one that wakes late takes less.
+const RUN: usize = 4096;
 /// Less is copied before another thread is awake.
-const LEAST_SHARE: usize = 16_384;
+const LEAST_SHARED: usize = 32_768;
 
 pub(crate) struct Staging {
     gpu: Gpu,
@@ -31,16 +35,26 @@ impl Staging {
         self.pinned.reserve(points.len())?;
         let staged = &mut self.pinned[..points.len()];
         match &self.copiers {
-            Some(pool) if points.len() > LEAST_SHARE => pool.in_place_scope(|scope| {
-                let share = points.len().div_ceil(pool.current_num_threads() + 1).max(LEAST_SHARE);
-                let (own, rest) = staged.split_at_mut(share);
-                for (to, from) in rest.chunks_mut(share).zip(points[share..].chunks(share)) {
-                    scope.spawn(move |_| to.copy_from_slice(from));
-                }
-                own.copy_from_slice(&points[..share]);
-            }),
+            Some(pool) if points.len() >= LEAST_SHARED => copy_together(pool, points, staged),
             _ => staged.copy_from_slice(points),
         }
         Ok(&self.pinned)
     }
+}
+
+fn copy_together(pool: &ThreadPool, from: &[Point], to: &mut [Point]) {
+    let (runs, busy) =
+        (Mutex::new(to.chunks_mut(RUN).zip(from.chunks(RUN))), AtomicUsize::new(pool.current_num_threads()));
+    let copy = || std::iter::from_fn(|| runs.lock().ok()?.next()).for_each(|(to, from)| to.copy_from_slice(from));
+    pool.in_place_scope(|scope| {
+        scope.spawn_broadcast(|_, _| {
+            copy();
+            busy.fetch_sub(1, Ordering::Relaxed);
+        });
+        copy();
+        // The end of the scope would wait by sleeping, and waking takes as long as the copy.
+        while busy.load(Ordering::Relaxed) > 0 {
+            std::thread::yield_now();
+        }
+    });
 }
