@@ -164,7 +164,7 @@ def test_faulty_arguments_are_found_before_the_run(tmp_path, folder):
     )
     assert "scan files have no TF" in fail("odometry", folder, *out, "--base-frame", "base_link")
     assert "this folder holds the scans" in fail("odometry", folder, "--out", folder)
-    assert "poses.txt/summary.json" in fail("odometry", folder, "--out", tmp_path / "poses.txt")
+    assert "poses.txt: this cannot be made a folder" in fail("odometry", folder, "--out", tmp_path / "poses.txt")
 
 
 def test_ctrl_c_leaves_valid_results_up_to_that_scan(tmp_path, folder, scans):

@@ -67,7 +67,8 @@ def test_one_pose_a_scan_equal_to_the_offline_poses(ros, drive, offline_poses):
     assert lidar.process.log.count("deskew is on") == 1
     last_scan = positions(drive[-1][1]) @ offline_poses[-1][:3, :3].T + offline_poses[-1][:3, 3]
     assert maps[-1].header.frame_id == "odom"
-    assert np.median(KDTree(positions(points_of(maps[-1]))).query(last_scan)[0]) < 0.5
+    # The map is sent at most twice a second, so the last one may still be on its way.
+    ros.wait(lambda: np.median(KDTree(positions(points_of(maps[-1]))).query(last_scan)[0]) < 0.5)
 
 
 def test_a_late_extrinsic_is_waited_for_and_the_pose_is_the_bases(ros, drive, offline_poses):
