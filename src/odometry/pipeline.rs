@@ -167,7 +167,8 @@ impl Odometry {
         let (rough, quality) = self.tracker.locate(&mut attempt)?;
         self.hopeless_in_a_row =
             if quality == Quality::Hopeless { self.hopeless_in_a_row.saturating_add(1) } else { 0 };
-        let was_doubtful = std::mem::replace(&mut self.last_was_doubtful, quality == Quality::Doubtful);
+        let was_doubtful =
+            std::mem::replace(&mut self.last_was_doubtful, matches!(quality, Quality::Doubtful | Quality::Suspect));
         if quality == Quality::Hopeless {
             return if self.hopeless_in_a_row > PATIENCE { self.start_map(scan, prediction) } else { Ok(prediction) };
         }
@@ -176,7 +177,8 @@ impl Odometry {
         // Deskewing the first scan moves the pose that the guesses start from.
         let guesses = &self.motion.guesses(timing.instant);
         let mut attempt = Attempt { map: &mut self.map, config: &self.config, voxel_size, guesses, motion_known };
-        let fit = attempt.refine(start, self.motion.has_prior())?;
+        let mut fit = attempt.refine(start, self.motion.has_prior())?;
+        fit.converged &= quality != Quality::Suspect;
         self.motion.update(fit.target_from_source, timing.instant);
         self.stamped_from_keypoints = Some(timing.stamped_from_middle(&self.motion.velocity()));
         // One doubtful scan stays out of the map. Two in a row mean that the scene has changed.
@@ -187,7 +189,7 @@ impl Odometry {
         if keyframe {
             self.map.add_keyframe(fit.target_from_source, voxel_size, &self.config);
         }
-        Ok(Estimate { keyframe, lost: false, ..self.estimate(scan, timing, fit) })
+        Ok(Estimate { keyframe, lost: quality == Quality::Suspect && !keyframe, ..self.estimate(scan, timing, fit) })
     }
 
     fn start_map(&mut self, scan: &Scan, prediction: Estimate) -> Result<Estimate> {

@@ -58,6 +58,8 @@ const HOPELESS_SCORE: f64 = 0.1;
 const GROUND_ONLY: (f64, f64) = (0.25, 0.25);
 const WEAK: (f64, f64) = (0.5, 0.7);
 const LOOSE: f64 = 0.16;
+/// A sharper turn smears a sweep enough to loosen a true fit.
+const BLURRING_TURN: f64 = 5f64.to_radians();
 const SMOOTHING: f64 = 0.2;
 
 /// How a rough fit compares with those of recent scans.
@@ -66,6 +68,8 @@ pub(super) enum Quality {
     Good,
     /// Poor, and far from every guess: believed, but not fit for the map.
     Doubtful,
+    /// Probably in the wrong place. The pose is used, since to discard a true one does more harm, but it is reported.
+    Suspect,
     Hopeless,
 }
 
@@ -108,7 +112,7 @@ impl Tracker {
             best = attempt.challenge(best, &finalists)?;
         }
 
-        let quality = self.judge(&best, attempt.is_unforeseen(&best));
+        let quality = self.judge(&best, attempt);
         if quality != Quality::Hopeless {
             let surprise = separation(&guesses[0], &best.target_from_source, voxel).min(FIRST_GATES.1);
             self.usual_score += SMOOTHING * (best.score - self.usual_score);
@@ -122,14 +126,16 @@ impl Tracker {
         odds(fit.score) < share * odds(self.usual_score)
     }
 
-    fn judge(&self, fit: &Registration, unforeseen: bool) -> Quality {
+    fn judge(&self, fit: &Registration, attempt: &Attempt) -> Quality {
         let is_below = |(odds, conditioning): (f64, f64)| {
             self.falls_short(fit, odds) && fit.conditioning < conditioning * self.usual_conditioning
         };
-        let misplaced = is_below(GROUND_ONLY) || is_below(WEAK) && fit.looseness() > LOOSE;
-        if misplaced || fit.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.usual_score) {
+        let turn = attempt.last_pose().rotation.angle_to(&fit.target_from_source.rotation);
+        if is_below(GROUND_ONLY) || fit.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.usual_score) {
             Quality::Hopeless
-        } else if unforeseen && fit.score < DOUBTFUL_SHARE * self.usual_score {
+        } else if is_below(WEAK) && fit.looseness() > LOOSE && turn < BLURRING_TURN {
+            Quality::Suspect
+        } else if attempt.is_unforeseen(fit) && fit.score < DOUBTFUL_SHARE * self.usual_score {
             Quality::Doubtful
         } else {
             Quality::Good
@@ -157,9 +163,12 @@ impl Attempt<'_> {
         Ok(fit)
     }
 
-    /// From the last pose.
+    fn last_pose(&self) -> &Isometry3<f64> {
+        &self.guesses[self.guesses.len() - 1]
+    }
+
     fn travel(&self, pose: &Isometry3<f64>) -> f64 {
-        self.guesses[self.guesses.len() - 1].inv_mul(pose).translation.vector.norm() / f64::from(self.voxel_size)
+        self.last_pose().inv_mul(pose).translation.vector.norm() / f64::from(self.voxel_size)
     }
 
     fn is_unforeseen(&self, fit: &Registration) -> bool {

@@ -48,6 +48,14 @@ fn one_wrong_stamp_costs_neither_pose_nor_velocity(backend: Backend) {
     }
 }
 
+on_both_backends!(corners_that_smear_the_sweep_do_not_lose_tracking);
+fn corners_that_smear_the_sweep_do_not_lose_tracking(backend: Backend) {
+    let lidar = lidar(Scene::Street, |config| (config.length, config.rate, config.columns) = (400.0, 5.0, 512));
+    let estimates = run((0..70).map(|index| lidar.scan(index)), backend);
+    assert!(estimates.iter().all(|estimate| !estimate.lost));
+    assert_within(&estimates[69].odom_from_sensor, &lidar.pose(0).inv_mul(&lidar.pose(69)), 1.0, 1.0);
+}
+
 on_both_backends!(a_sudden_turn_of_fifty_degrees_is_found);
 fn a_sudden_turn_of_fifty_degrees_is_found(backend: Backend) {
     let lidar = lidar(Scene::Rooms, |config| config.skew = false);
