@@ -1,7 +1,7 @@
 //! The ROS 2 nodes.
 //!
-//! A node has two threads. The executor ([`node`]) takes messages from the middleware and does nothing slow.
-//! The worker ([`worker`]) owns the pipeline, takes inputs from a bounded queue and publishes the results.
+//! A node has two threads. The executor (`node`) takes messages from the middleware and does nothing slow.
+//! The worker (`worker`) owns the pipeline, takes inputs from a bounded queue and publishes the results.
 
 mod convert;
 mod diagnostics;
