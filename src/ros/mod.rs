@@ -10,6 +10,7 @@ mod input;
 mod logging;
 mod node;
 mod odometry;
+mod parameter_services;
 mod parameters;
 mod remapping;
 mod replay;

@@ -1,7 +1,7 @@
 //! The executor: an r2r node, with a tokio runtime on the same thread that runs its callbacks.
 
 use super::parameters::{self, Parameters};
-use super::{lock, logging, remapping};
+use super::{lock, logging, parameter_services, remapping};
 use crate::io::config::Settings;
 use anyhow::{Context, Result};
 use futures::{StreamExt, future};
@@ -49,8 +49,8 @@ impl Node {
 
     /// Reads the parameters, serves them to `ros2 param`, and follows `/clock` if `use_sim_time` is set.
     pub fn settings<T: Settings>(&mut self) -> Result<T> {
-        let Parameters { settings, use_sim_time, services } = parameters::read(&mut self.ros)?;
-        self.runtime.spawn(services);
+        let Parameters { settings, use_sim_time, values } = parameters::read(&self.ros)?;
+        parameter_services::serve(self, values)?;
         // r2r's own simulated time is silently left out of a build that reuses its cached bindings.
         if use_sim_time {
             let now = self.simulated_now.insert(Arc::default()).clone();

@@ -3,23 +3,20 @@
 use super::lock;
 use crate::Error;
 use crate::io::config::{self, Settings};
-use futures::future::BoxFuture;
-use r2r::indexmap::IndexMap;
-use r2r::{Parameter, ParameterValue, RosParams};
+use r2r::ParameterValue;
 use serde_json::{Value, json};
-use std::sync::{Arc, Mutex};
 
 const USE_SIM_TIME: &str = "use_sim_time";
 
 pub(super) struct Parameters<T> {
     pub settings: T,
     pub use_sim_time: bool,
-    /// Answers `ros2 param`.
-    pub services: BoxFuture<'static, ()>,
+    /// Every parameter by its dotted name, the defaults included.
+    pub values: Vec<(String, Value)>,
 }
 
 /// What the node was started with.
-pub(super) fn read<T: Settings>(node: &mut r2r::Node) -> anyhow::Result<Parameters<T>> {
+pub(super) fn read<T: Settings>(node: &r2r::Node) -> anyhow::Result<Parameters<T>> {
     let mut given = std::mem::take(&mut *lock(&node.params));
     let use_sim_time = match given.shift_remove(USE_SIM_TIME).map(|given| given.value) {
         None => false,
@@ -32,13 +29,9 @@ pub(super) fn read<T: Settings>(node: &mut r2r::Node) -> anyhow::Result<Paramete
     let settings: T = config::from_parameters(given.collect::<crate::Result<Vec<_>>>()?)?;
 
     // By way of text, so that an f32 of 0.1 is shown as 0.1.
-    let mut leaves = config::leaves(serde_json::from_str(&serde_json::to_string(&settings)?)?);
-    leaves.push((USE_SIM_TIME.into(), use_sim_time.into()));
-    let values: IndexMap<_, _> = leaves.into_iter().map(|(name, value)| (name, to_ros(value))).collect();
-    let (services, _changes) = node.make_derived_parameter_handler(Arc::new(Mutex::new(ReadOnly(values.clone()))))?;
-    // Declared only now, so that r2r does not see `use_sim_time` and follow `/clock` as well as the node.
-    lock(&node.params).extend(values.into_iter().map(|(name, value)| (name, Parameter::new(value))));
-    Ok(Parameters { settings, use_sim_time, services: Box::pin(services) })
+    let mut values = config::leaves(serde_json::from_str(&serde_json::to_string(&settings)?)?);
+    values.push((USE_SIM_TIME.into(), use_sim_time.into()));
+    Ok(Parameters { settings, use_sim_time, values })
 }
 
 fn to_json(name: &str, value: ParameterValue) -> crate::Result<Value> {
@@ -58,45 +51,4 @@ fn to_json(name: &str, value: ParameterValue) -> crate::Result<Value> {
         ParameterValue::DoubleArray(values) => json!(values),
         ParameterValue::StringArray(values) => json!(values),
     })
-}
-
-fn to_ros(value: Value) -> ParameterValue {
-    use serde::Deserialize;
-    (bool::deserialize(&value).map(ParameterValue::Bool))
-        .or_else(|_| i64::deserialize(&value).map(ParameterValue::Integer))
-        .or_else(|_| f64::deserialize(&value).map(ParameterValue::Double))
-        .or_else(|_| String::deserialize(&value).map(ParameterValue::String))
-        .or_else(|_| Vec::deserialize(&value).map(ParameterValue::IntegerArray))
-        .or_else(|_| Vec::deserialize(&value).map(ParameterValue::DoubleArray))
-        .unwrap_or(ParameterValue::NotSet)
-}
-
-/// Refuses changes, which r2r would otherwise accept without any effect.
-struct ReadOnly(IndexMap<String, ParameterValue>);
-
-impl RosParams for ReadOnly {
-    fn register_parameters(
-        &mut self,
-        _: &str,
-        _: Option<Parameter>,
-        _: &mut IndexMap<String, Parameter>,
-    ) -> r2r::Result<()> {
-        Ok(())
-    }
-
-    fn get_parameter(&mut self, name: &str) -> r2r::Result<ParameterValue> {
-        self.0.get(name).cloned().ok_or_else(|| r2r::Error::InvalidParameterName { name: name.into() })
-    }
-
-    fn set_parameter(&mut self, name: &str, value: &ParameterValue) -> r2r::Result<()> {
-        self.check_parameter(name, value)
-    }
-
-    fn check_parameter(&self, name: &str, value: &ParameterValue) -> r2r::Result<()> {
-        if self.0.get(name) == Some(value) {
-            return Ok(());
-        }
-        let msg = "parameters are read at the start; restart the node to change one".into();
-        Err(r2r::Error::ParameterValueConv { name: name.into(), msg })
-    }
 }

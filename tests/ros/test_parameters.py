@@ -4,8 +4,16 @@ import re
 
 import pytest
 import yaml
+from client import LATCHED
 from offline import ROOT, SAMPLE, succeed
-from rcl_interfaces.srv import GetParameters, ListParameters, SetParameters
+from rcl_interfaces.srv import (
+    DescribeParameters,
+    GetParameters,
+    GetParameterTypes,
+    ListParameters,
+    SetParameters,
+    SetParametersAtomically,
+)
 from rclpy.parameter import Parameter, parameter_value_to_python
 
 # What each node cannot start without.
@@ -95,7 +103,37 @@ def test_a_missing_parameter_file_is_named(ros):
 
 def test_a_change_that_would_have_no_effect_is_refused(ros):
     ros.start("odometry_node", max_range=50)
-    change = Parameter("max_range", value=20.0).to_parameter_msg()
-    (result,) = ros.call(SetParameters, "odometry_node/set_parameters", parameters=[change]).results
-    assert not result.successful and "restart" in result.reason
+    wanted = [("max_range", 50.0), ("max_range", 20.0), ("max_rnage", 50.0)]
+    changes = [Parameter(name, value=value).to_parameter_msg() for name, value in wanted]
+    same, changed, unknown = ros.call(SetParameters, "odometry_node/set_parameters", parameters=changes).results
+    assert (same.successful, changed.successful, unknown.successful) == (True, False, False)
+    assert "restart" in changed.reason and "unknown parameter `max_rnage`" in unknown.reason
+    together = ros.call(SetParametersAtomically, "odometry_node/set_parameters_atomically", parameters=changes)
+    assert together.result == changed
     assert parameters_of(ros, "odometry_node")["max_range"] == 50.0
+
+
+def test_parameters_are_listed_by_group_and_described(ros):
+    ros.start("tracks_node", detector="panda")
+    shard = ros.call(ListParameters, "tracks_node/list_parameters", prefixes=["shard", "thread"], depth=1).result
+    assert (shard.names, shard.prefixes) == (["shard.count", "shard.index"], ["shard"])
+    top = ros.call(ListParameters, "tracks_node/list_parameters", depth=1).result.names
+    assert "detector" in top and not any("." in name for name in top)
+
+    names = ["detector", "shard.count", "use_sim_time", "absent"]
+    types = [Parameter.Type.from_parameter_value(value).value for value in ("", 1, True, None)]
+    assert list(ros.call(GetParameterTypes, "tracks_node/get_parameter_types", names=names).types) == types
+    described = ros.call(DescribeParameters, "tracks_node/describe_parameters", names=names).descriptors
+    assert [(one.name, one.type) for one in described] == list(zip(names, types, strict=True))
+    assert described[0].read_only
+
+
+def test_a_reply_that_cannot_be_delivered_does_not_end_the_services(ros):
+    node = ros.start("odometry_node")
+    # With this QoS the request gets through but the reply does not, as when discovery lags.
+    deaf = ros.node.create_client(ListParameters, "odometry_node/list_parameters", qos_profile=LATCHED)
+    ros.meet_nodes()
+    earlier = node.log.count("could not be answered")
+    deaf.call_async(ListParameters.Request())
+    ros.wait(lambda: node.log.count("could not be answered") > earlier or "panicked" in node.log)
+    assert parameters_of(ros, "odometry_node")["threads"] == 1
