@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import posixpath
 import signal
 import subprocess
 import time
@@ -11,6 +12,8 @@ from pathlib import Path
 import rclpy
 from ament_index_python import get_package_prefix
 from diagnostic_msgs.msg import DiagnosticArray
+from messages import stamp_of
+from rcl_interfaces.srv import ListParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
@@ -19,8 +22,8 @@ BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Only a failing test waits this long.
 TIMEOUT = 40
-# A match is known to one side before the other.
-SETTLE = 0.25
+# A reply to a caller that the node has not yet discovered is lost, so a greeting is repeated this often.
+GREETING_PERIOD = 0.3
 NAMESPACES = (f"/test{number}" for number in itertools.count())
 
 
@@ -32,8 +35,8 @@ def command(name, *ros_arguments, **parameters):
 
 
 class Process:
-    def __init__(self, command_line, log_path):
-        self.log_path = log_path
+    def __init__(self, command_line, log_path, name=None):
+        self.log_path, self.name = log_path, name
         with log_path.open("w") as log:
             self.popen = subprocess.Popen(command_line, stdout=log, stderr=subprocess.STDOUT)
 
@@ -91,7 +94,7 @@ class Client:
     def run(self, name, *ros_arguments, **parameters):
         """Starts an executable that may end by itself."""
         line = command(name, "-r", f"__ns:={self.namespace}", *ros_arguments, **parameters)
-        self.processes.append(Process(line, self.folder / f"{len(self.processes)}-{name}.log"))
+        self.processes.append(Process(line, self.folder / f"{len(self.processes)}-{name}.log", name))
         return self.processes[-1]
 
     def start(self, name, *ros_arguments, **parameters):
@@ -136,12 +139,41 @@ class Client:
         """A publisher that its subscribers have found."""
         publisher = self.node.create_publisher(kind, topic, qos)
         self.wait(lambda: publisher.get_subscription_count() >= subscribers)
-        self.pause(SETTLE)
+        self.meet_nodes()
         return publisher
 
-    def await_publisher(self, topic):
-        self.wait(lambda: self.node.count_publishers(f"{self.namespace}/{topic}"))
-        self.pause(SETTLE)
+    def meet_nodes(self):
+        """Waits until the lasting nodes and the client know of each other's publishers and subscriptions."""
+        for process in self.lasting:
+            self.meet(process.name)
+
+    def meet(self, node):
+        """Discovery can lag by seconds in one direction alone, and what a node publishes meanwhile is lost. It keeps
+        its order, though: a node that can answer a new caller knows the older publishers and subscriptions too."""
+        name = posixpath.join(self.namespace, node)
+        greeter, greetings = self.node.create_client(ListParameters, f"{name}/list_parameters"), []
+        # The other direction: a node's diagnostics are the last publisher that it makes.
+        self.wait(lambda: name in self.publishing_nodes("/diagnostics") and greeter.service_is_ready())
+
+        def is_answered():
+            if time.monotonic() >= started + len(greetings) * GREETING_PERIOD:
+                greetings.append(greeter.call_async(ListParameters.Request()))
+            return any(greeting.done() for greeting in greetings)
+
+        started = time.monotonic()
+        self.wait(is_answered)
+        self.node.destroy_client(greeter)
+
+    def publishing_nodes(self, topic):
+        found = self.node.get_publishers_info_by_topic(topic)
+        return [posixpath.join(publisher.node_namespace, publisher.node_name) for publisher in found]
+
+    def caller(self, kind, service):
+        """A service client that its node can answer."""
+        caller = self.node.create_client(kind, service)
+        self.wait(caller.service_is_ready)
+        self.meet(posixpath.dirname(service))
+        return caller
 
     def ask(self, publisher, message, answers):
         """Publishes, and gives the next answer."""
@@ -151,24 +183,23 @@ class Client:
         return answers[count]
 
     def call(self, kind, service, **request):
-        caller = self.node.create_client(kind, service)
-        self.wait(caller.service_is_ready)
+        caller = self.caller(kind, service)
         response = caller.call_async(kind.Request(**request))
         self.wait(response.done)
         self.node.destroy_client(caller)
         return response.result()
 
     def status(self, name, condition=lambda _: True):
-        """The node's next diagnostics that meet `condition`: its values, with `level`, `message` and `stamp`."""
-        self.reports.clear()
+        """The node's next diagnostics that meet `condition`: its values, with `level` and `message`."""
+        asked = time.time_ns()
 
         def latest():
             while self.reports:
                 report = self.reports.pop(0)
                 (status,) = report.status
                 values = {pair.key: pair.value for pair in status.values}
-                values |= {"level": ord(status.level), "message": status.message, "stamp": report.header.stamp}
-                if status.name == f"{self.namespace}/{name}" and condition(values):
+                values |= {"level": ord(status.level), "message": status.message}
+                if status.name == f"{self.namespace}/{name}" and stamp_of(report) >= asked and condition(values):
                     return values
             return None
 

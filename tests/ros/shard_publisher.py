@@ -17,8 +17,8 @@ if __name__ == "__main__":
     with Client(Path(sys.argv[1])) as ros:
         shards = [ros.listen(TrackArray, f"/tracks_{index}") for index in range(2)]
         publisher, events = ros.publisher(PointCloud2, "/clusters", subscribers=2), events_in_metres()
-        ros.wait(lambda: all(ros.node.count_publishers(f"/tracks_{index}") for index in range(2)))
-        ros.pause(0.5)
+        for index in range(2):
+            ros.meet(f"/shard_{index}")
         for index, stamp in enumerate(STAMPS):
             publisher.publish(cloud(stamp, events[index % len(events)]))
         ros.wait(lambda: sum(map(len, shards)) >= len(STAMPS))

@@ -80,7 +80,8 @@ def test_simulated_time_stamps_the_diagnostics(ros, drive):
     lidar = LidarLink(ros, use_sim_time=True)
     assert stamp_of(lidar.send(*drive[0])) == drive[0][0], "a pose needs no /clock"
     ros.publisher(Clock, "/clock").publish(Clock(clock=header(1234 * SECOND, "").stamp))
-    assert ros.status("odometry_node", lambda status: status["stamp"].sec != 0)["stamp"].sec == 1234
+    ros.wait(lambda: ros.reports and stamp_of(ros.reports[-1]) != 0)
+    assert stamp_of(ros.reports[-1]) == 1234 * SECOND
 
 
 MALFORMED = {

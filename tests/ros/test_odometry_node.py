@@ -66,9 +66,9 @@ def test_one_pose_a_scan_equal_to_the_offline_poses(ros, drive, offline_poses):
     assert (status["backend"], status["dropped"], status["converged"], status["level"]) == ("cpu", "0", "true", 0)
     assert lidar.process.log.count("deskew is on") == 1
     last_scan = positions(drive[-1][1]) @ offline_poses[-1][:3, :3].T + offline_poses[-1][:3, 3]
-    assert maps[-1].header.frame_id == "odom"
     # The map is sent at most twice a second, so the last one may still be on its way.
-    ros.wait(lambda: np.median(KDTree(positions(points_of(maps[-1]))).query(last_scan)[0]) < 0.5)
+    ros.wait(lambda: maps and np.median(KDTree(positions(points_of(maps[-1]))).query(last_scan)[0]) < 0.5)
+    assert maps[-1].header.frame_id == "odom"
 
 
 def test_a_late_extrinsic_is_waited_for_and_the_pose_is_the_bases(ros, drive, offline_poses):
@@ -102,7 +102,7 @@ def test_a_moving_mount_is_taken_at_the_scans_stamp(ros, drive):
     # The sensor sees the same while its mount slides forward, so the base goes back.
     for seconds in (0, 1):
         moving.publish(tf(start + seconds * SECOND, "base_link", "lidar", rigid((seconds, 0, 0))))
-    ros.pause(0.2)
+    ros.meet_nodes()
     poses = lidar.play((start + step * SECOND // 4, points) for step in range(4))
     assert_allclose([pose[0, 3] for pose in poses], [0, -0.25, -0.5, -0.75], atol=0.01)
     assert frame_pairs(lidar.tf) == {("base_link", "lidar")}, "the node's own TF is off"
@@ -137,7 +137,7 @@ def test_wheel_odometry_carries_the_pose_along_a_corridor(ros):
             rigid((5, 6, 0), (0, 0, 40)) @ rigid((2 * stamp / SECOND, 0, 0)) @ inv(wheelbase_from_lidar)
         )
         wheels.publish(sample)
-    ros.pause(0.2)
+    ros.meet_nodes()
     poses = lidar.play((SECOND + step * SECOND // 10, corridor(step)) for step in range(8))
     assert_allclose(poses[-1][:3, 3], [1.4, 0, 0], atol=0.1)
 

@@ -17,7 +17,7 @@ def test_lock_step_loses_nothing_even_to_a_queue_of_one(ros, offline_poses):
     answers = ros.listen(Odometry, "odom")
     replay = ros.run("replay_node", input=SAMPLE, rate=0.0, lock_step=True, subscribers=2)
     ros.start("odometry_node", queue_size=1)
-    ros.await_publisher("odom")
+    ros.meet_nodes()
     assert ros.status("replay_node")["published"] == "0"
     ros.listen(PointCloud2, "points")
     assert ros.exit_status(replay) == 0
@@ -29,7 +29,8 @@ def test_a_folder_plays_at_its_rate_with_a_clock_and_past_a_damaged_scan(ros, dr
     folder = write_folder(tmp_path / "it's: a #folder", drive[:6])
     (folder / "2.ply").write_bytes((folder / "2.ply").read_bytes()[:500])
     intact = drive[:2] + drive[3:6]
-    clouds, clock = ros.listen(PointCloud2, "points"), ros.listen(Clock, "/clock")
+    # Replay starts once it knows of the clouds' subscription, so that one comes last.
+    clock, clouds = ros.listen(Clock, "/clock"), ros.listen(PointCloud2, "points")
     started = time.monotonic()
     replay = ros.run("replay_node", input=folder, rate=0.25, clock=True, frame_id="os_sensor")
     ros.wait(lambda: len(clouds) == len(clock) == len(intact))
@@ -51,7 +52,7 @@ def test_a_looping_bag_brings_its_tf_and_gives_the_offline_poses(ros, drive, tmp
 
     answers = ros.listen(Odometry, "odom")
     ros.start("odometry_node", base_frame="base_link", use_sim_time=True)
-    ros.await_publisher("odom")
+    ros.meet_nodes()
     replay = ros.run("replay_node", input=bag, rate=0.0, lock_step=True, loop=True, clock=True)
     ros.wait(lambda: len(answers) >= 12)
     assert replay.interrupt() == 0
@@ -61,7 +62,7 @@ def test_a_looping_bag_brings_its_tf_and_gives_the_offline_poses(ros, drive, tmp
 def test_clusters_are_replayed_in_metres(ros):
     answers = ros.listen(TrackArray, "tracks")
     ros.start("tracks_node", detector="panda")
-    ros.await_publisher("tracks")
+    ros.meet_nodes()
     replay = ros.run("replay_node", kind="clusters", input=ROOT / "data/tpc/events.csv", rate=0.0, lock_step=True)
     assert ros.exit_status(replay) == 0
     ros.wait(lambda: len(answers) == 8)
@@ -71,7 +72,7 @@ def test_clusters_are_replayed_in_metres(ros):
 def test_patches_are_replayed(ros):
     answers = ros.listen(TemplateCost, "template_cost")
     ros.start("template_cost_node")
-    ros.await_publisher("template_cost")
+    ros.meet_nodes()
     assert ros.exit_status(ros.run("replay_node", kind="patches", input=ROOT / "data/patches")) == 0
     ros.wait(lambda: len(answers) == 3)
     assert [answer.best for answer in answers] == [7, 42, 19]

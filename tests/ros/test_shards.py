@@ -50,7 +50,8 @@ def test_every_event_is_answered_exactly_once(hosts, tmp_path):
     try:
         for index in range(2):
             parameters = {"detector": "panda", "threads": 1, "shard.index": index, "shard.count": 2}
-            line = command("tracks_node", "-r", f"tracks:=tracks_{index}", **parameters)
+            names = ["-r", f"__node:=shard_{index}", "-r", f"tracks:=tracks_{index}"]
+            line = command("tracks_node", *names, **parameters)
             nodes.append(Process([*hosts[index], *line], tmp_path / f"{index}.log"))
         line = [*hosts[2], sys.executable, shard_publisher.__file__, tmp_path]
         first, second = json.loads(subprocess.check_output(line, timeout=3 * TIMEOUT))

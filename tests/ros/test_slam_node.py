@@ -108,9 +108,7 @@ def test_a_kill_during_a_save_leaves_the_previous_map_whole(ros, loop, tmp_path)
     assert ros.call(SaveMap, "slam_node/save_map").success
     mapping.play(scans[15:30])
 
-    saver = ros.node.create_client(SaveMap, "slam_node/save_map")
-    ros.wait(saver.service_is_ready)
-    ros.pause(0.2)
+    saver = ros.caller(SaveMap, "slam_node/save_map")
     # Saves follow each other until the node is frozen with a file half written.
     for _ in range(20):
         saver.call_async(SaveMap.Request())
