@@ -5,7 +5,7 @@ use super::grid::ClusterGrid;
 use super::model::Model;
 
 /// A cluster joins the track below this χ².
-const GATE: f32 = 14.0;
+pub(super) const GATE: f32 = 14.0;
 /// Clusters between the gate and this χ² are near misses. They sample the background, in three times the gate's area.
 const NEAR_GATE: f32 = 56.0;
 // A cluster scores 1, less these; so noise of any density scores under zero.

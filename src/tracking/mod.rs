@@ -14,6 +14,7 @@
 //! ```
 
 mod anchored;
+mod background;
 mod config;
 mod detector;
 mod filter;
@@ -117,6 +118,7 @@ impl TrackFinder {
             found => found?,
         };
         join::join(&self.model, event, &mut found.segments);
+        background::drop_chance_tracks(&self.model, clusters, &mut found);
         found.segments.sort_by_cached_key(|segment| segment.clusters.iter().copied().min());
         let tracks: Vec<Track> = found.segments.into_iter().map(|whole| Track::new(&self.detector, whole)).collect();
         let mut labels = vec![-1; clusters.len()];

@@ -3,6 +3,7 @@
 use super::{Detector, TrackingConfig};
 use crate::cloud::Point;
 use bytemuck::{Pod, Zeroable};
+use std::f64::consts::PI;
 
 /// Tracks are taken to be pions, as most are. In GeV.
 pub(crate) const PION_MASS: f32 = 0.139_57;
@@ -21,6 +22,11 @@ const STEP: f64 = 0.8;
 const MAX_GAP: f64 = 2.5;
 /// What a track's score loses for each spacing of path, so that it ends where its clusters thin out.
 const PATH_COST: f64 = 0.1;
+/// With more clusters than this within the reach of an average place, an event is searched with a shorter one.
+const CROWD: f64 = 15.0;
+// It keeps at least this share, and this many spacings.
+const LEAST_REACH_SHARE: f64 = 0.5;
+const LEAST_REACH_SPACINGS: f64 = 4.0;
 // A chamber that is very large for its reach gets coarser cells.
 const MAX_CELLS: f64 = 4e6;
 const MAX_CELLS_ALONG_AXIS: f64 = 1024.0;
@@ -57,9 +63,8 @@ pub(super) struct Model {
 impl Model {
     pub fn new(config: &TrackingConfig, detector: &Detector) -> Self {
         let reach = detector.reach_or_default();
-        let (width, length) = (2.0 * detector.outer_radius, detector.z_max - detector.z_min);
-        let smallest_cell = (width * width * length / MAX_CELLS).cbrt().max(width.max(length) / MAX_CELLS_ALONG_AXIS);
-        let cell = smallest_cell.max(CELL * reach);
+        let (cells_per_length, cells_xy, cells_z) =
+            cells(detector.outer_radius, detector.z_max - detector.z_min, reach);
         Self {
             inner_radius: detector.inner_radius as f32,
             outer_radius: detector.outer_radius as f32,
@@ -76,11 +81,33 @@ impl Model {
             bending: detector.bending().abs() as f32,
             scattering: (SCATTERING_GEV.powi(2) / detector.radiation_length_or_default()) as f32,
             energy_loss: (detector.energy_loss * 1e-6) as f32,
-            cells_per_length: (1.0 / cell) as f32,
-            cells_xy: (width / cell).ceil() as u32,
-            cells_z: (length / cell).ceil() as u32,
+            cells_per_length,
+            cells_xy,
+            cells_z,
             min_clusters: config.min_clusters,
         }
+    }
+
+    /// The model for an event of so many clusters. In a crowd, the reach and the cells shrink, so that an anchor has
+    /// about as many neighbours as before. Steps, gaps and the tightest bend stay as they are.
+    pub fn for_event(&self, clusters: usize) -> Self {
+        let [outer, length, usual] = [self.outer_radius, self.z_max - self.z_min, self.reach].map(f64::from);
+        let uncrowded = (CROWD * self.volume() / clusters as f64 / (4.0 / 3.0 * PI)).cbrt();
+        let reach = uncrowded.max(LEAST_REACH_SHARE * usual).max(LEAST_REACH_SPACINGS * self.spacing());
+        if reach >= usual {
+            return *self;
+        }
+        let (cells_per_length, cells_xy, cells_z) = cells(outer, length, reach);
+        Self { reach: reach as f32, cells_per_length, cells_xy, cells_z, ..*self }
+    }
+
+    pub fn volume(&self) -> f64 {
+        PI * f64::from((self.outer_radius.powi(2) - self.inner_radius.powi(2)) * (self.z_max - self.z_min))
+    }
+
+    /// The usual distance between the clusters of a track.
+    pub fn spacing(&self) -> f64 {
+        PATH_COST / f64::from(self.cost_per_length)
     }
 
     /// False for a point that is not finite.
@@ -119,4 +146,12 @@ impl Model {
             along(z - self.z_min, self.cells_z),
         ]
     }
+}
+
+/// The grid for a reach: its cells in a unit of length, across the chamber, and along it.
+fn cells(outer_radius: f64, length: f64, reach: f64) -> (f32, u32, u32) {
+    let width = 2.0 * outer_radius;
+    let smallest = (width * width * length / MAX_CELLS).cbrt().max(width.max(length) / MAX_CELLS_ALONG_AXIS);
+    let cell = smallest.max(CELL * reach);
+    ((1.0 / cell) as f32, (width / cell).ceil() as u32, (length / cell).ceil() as u32)
 }

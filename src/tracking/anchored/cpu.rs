@@ -1,6 +1,6 @@
 //! The anchored search on the CPU's threads.
 
-use super::{ANCHOR_SPACINGS, BIDS_PER_SCORE, WINNING_PERCENT, is_anchor, vote};
+use super::{BIDS_PER_SCORE, WINNING_PERCENT, is_anchor, rounds, vote};
 use crate::tracking::fit::Segment;
 use crate::tracking::follow::{Candidate, follow};
 use crate::tracking::grid::{Cluster, ClusterGrid};
@@ -23,8 +23,8 @@ impl CpuSearch {
     }
 
     /// The round's candidates with their anchors' input indices, in the order of those.
-    fn candidates(&self, round: u32, spacing: u32) -> Vec<(u32, Candidate)> {
-        let (model, grid) = (&self.model, &self.grid);
+    fn candidates(&self, model: &Model, round: u32, spacing: u32) -> Vec<(u32, Candidate)> {
+        let grid = &self.grid;
         let anchors: Vec<&Cluster> = grid
             .clusters
             .iter()
@@ -66,14 +66,14 @@ impl Search for CpuSearch {
     }
 
     fn run(&mut self, event: Event) -> Result<Found> {
-        self.grid.fill(&self.model, event.points);
+        let model = &self.model.for_event(event.points.len());
+        self.grid.fill(model, event.points);
         let mut segments = Vec::new();
-        for (round, spacing) in (0..).zip(ANCHOR_SPACINGS) {
-            let candidates = self.candidates(round, spacing);
+        for (round, spacing) in rounds(event.points.len()) {
+            let candidates = self.candidates(model, round, spacing);
             self.award(&candidates, &mut segments);
             self.grid.sweep();
         }
-        let model = &self.model;
         let segments = segments.into_par_iter().filter_map(|segment| segment.fit(model, event)).collect();
         Ok(Found { segments, crowded: self.grid.crowded, complete: true })
     }

@@ -1,6 +1,6 @@
 //! The anchored search on the GPU: one upload, a fixed queue of kernels, one wait.
 
-use super::{ANCHOR_SPACINGS, WINNING_PERCENT};
+use super::{WINNING_PERCENT, rounds};
 use crate::cloud::Point;
 use crate::gpu::{Buffer, Gpu, Grid, Kernel, Pinned, ptx};
 use crate::tracking::filter::Filter;
@@ -100,8 +100,15 @@ fn most_members(clusters: usize) -> usize {
     clusters * 100 / WINNING_PERCENT as usize
 }
 
+/// Each row of cells has one entry more, which holds its end.
+fn grid_entries(model: &Model) -> usize {
+    ((model.cells_xy + 1) * model.cells_xy * model.cells_z) as usize
+}
+
 pub(in crate::tracking) struct CudaSearch {
     gpu: Gpu,
+    usual_model: Model,
+    /// That of the current event.
     model: Model,
     grid_kernels: [Kernel; 4],
     round_kernels: [Kernel; 4],
@@ -119,11 +126,12 @@ impl CudaSearch {
         };
         Ok(Self {
             gpu: gpu.clone(),
+            usual_model: model,
             model,
             grid_kernels: load(["count_cells", "lay_out_rows", "list_cells", "sort_cells"])?,
             round_kernels: load(["pick_anchors", "grow_candidates", "tally_bids", "claim_clusters"])?,
             fit_segments: module.kernel("fit_segments")?,
-            cell_starts: gpu.buffer(((model.cells_xy + 1) * model.cells_xy * model.cells_z) as usize)?,
+            cell_starts: gpu.buffer(grid_entries(&model.for_event(FIRST_CAPACITY)))?,
             counters: gpu.buffer(1)?,
             buffers: Buffers::new(gpu, &model, FIRST_CAPACITY)?,
         })
@@ -133,8 +141,12 @@ impl CudaSearch {
         if points.len() > self.buffers.points.len() {
             self.buffers = Buffers::new(&self.gpu, &self.model, points.len() + points.len() / 4)?;
         }
-        let cells = self.cell_starts.len();
-        self.gpu.fill_bytes(&mut self.cell_starts, cells, 0)?;
+        self.model = self.usual_model.for_event(points.len());
+        let entries = grid_entries(&self.model);
+        if entries > self.cell_starts.len() {
+            self.cell_starts = self.gpu.buffer(entries + entries / 4)?;
+        }
+        self.gpu.fill_bytes(&mut self.cell_starts, entries, 0)?;
         self.gpu.fill_bytes(&mut self.counters, 1, 0)?;
         self.gpu.fill_bytes(&mut self.buffers.members, most_members(points.len()), HOLE as u8)?;
         self.gpu.upload(points, &mut self.buffers.points, 0)
@@ -207,7 +219,7 @@ impl Search for CudaSearch {
     fn run(&mut self, Event { points, amplitudes }: Event) -> Result<Found> {
         self.queue_start(points)?;
         self.queue_grid(points.len())?;
-        for (round, spacing) in (0..).zip(ANCHOR_SPACINGS) {
+        for (round, spacing) in rounds(points.len()) {
             self.queue_round(points.len(), round, spacing)?;
         }
         self.queue_fit(amplitudes)?;

@@ -6,7 +6,7 @@ use scantrack::tracking::{Unit, agreement};
 
 fn meets_the_panda_benchmark(backend: Backend) {
     let mut finder = finder(&panda(), Method::Anchored, backend);
-    for (particles, events) in [(10, 100), (100, 10), (1000, 2)] {
+    for (particles, events) in [(10, 100), (5000, 1), (100, 10), (1000, 2)] {
         assert_benchmark_rates(&reconstruct(&mut finder, &beam(particles), events));
     }
 }
@@ -95,8 +95,9 @@ on_both_backends!(runs_repeat_exactly);
 #[test]
 #[ignore = "needs a GPU"]
 fn cuda_and_the_cpu_give_the_same_tracks() {
-    // 1500 particles make the GPU's buffers grow.
-    for (method, beam, events) in [(Method::Anchored, beam(1500), 2), (Method::Tree, prompt_beam(10), 5)] {
+    // 1500 particles make the GPU's buffers grow, and 5000 take the finest grid and the most rounds.
+    let crowds = [(Method::Anchored, beam(1500), 2), (Method::Anchored, beam(5000), 1)];
+    for (method, beam, events) in crowds.into_iter().chain([(Method::Tree, prompt_beam(10), 5)]) {
         let [cpu, cuda] =
             [Backend::Cpu, Backend::Cuda].map(|on| reconstruct(&mut finder(&panda(), method, on), &beam, events));
         for ((_, cpu), (_, cuda)) in cpu.iter().zip(&cuda) {

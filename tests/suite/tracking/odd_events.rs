@@ -24,6 +24,17 @@ fn nothing_and_noise_give_no_tracks(backend: Backend) {
 }
 on_both_backends!(nothing_and_noise_give_no_tracks);
 
+fn dense_noise_gives_no_tracks_and_spares_a_long_one(backend: Backend) {
+    let mut slice = panda();
+    (slice.z_min, slice.z_max) = (-5.0, 5.0);
+    let track = helix_points([2.0, 0.004, 0.0, 0.0, 0.05], (0..50).map(|step| 16.0 + 0.5 * f64::from(step)));
+    let points = [track, uniform(90_000, [0.0; 3], [42.0, 42.0, 5.0])].concat();
+    let result = finder(&slice, Method::Anchored, backend).find(&points, None).unwrap();
+    assert_eq!(result.tracks.len(), 1);
+    assert!(result.labels[..50].iter().filter(|&&label| label == 0).count() >= 40);
+}
+on_both_backends!(dense_noise_gives_no_tracks_and_spares_a_long_one);
+
 fn clusters_that_are_not_finite_or_outside_join_no_track(backend: Backend) {
     let mut points = helix_points([2.0, 0.004, 0.0, 0.0, 0.5], (0..120).map(|step| 0.1 + 0.5 * f64::from(step)));
     let mut expected: Vec<i32> =
