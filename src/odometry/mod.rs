@@ -14,6 +14,7 @@
 //! # Ok::<(), scantrack::Error>(())
 //! ```
 
+mod attempt;
 mod config;
 mod cpu;
 mod cuda;
@@ -22,6 +23,7 @@ mod motion;
 mod pipeline;
 #[doc(hidden)]
 pub mod profile;
+mod quality;
 mod scale;
 mod stages;
 mod tracker;

@@ -1,12 +1,14 @@
 //! The path of one scan through odometry, the same for both back ends.
 
+use super::attempt::Attempt;
 use super::cpu::CpuStages;
 use super::cuda::CudaStages;
 use super::local_map::LocalMap;
 use super::motion::Motion;
+use super::quality::Quality;
 use super::scale::{VoxelSize, median_range, sweep_times};
 use super::stages::{Stages, Sweep};
-use super::tracker::{Attempt, Quality, Tracker};
+use super::tracker::Tracker;
 use super::twist::Twist;
 use super::{Estimate, OdometryConfig};
 use crate::cloud::{self, Point, Scan};
@@ -33,7 +35,7 @@ pub struct Odometry {
     hopeless_in_a_row: u32,
     last_was_doubtful: bool,
     /// The first scan, kept until the second tells how to deskew it.
-    skewed_first: Option<Scan>,
+    skewed_first: Option<(Scan, Timing)>,
     /// From the last scan's keypoints, which are deskewed to the middle of its sweep, to its stamp.
     stamped_from_keypoints: Option<Isometry3<f64>>,
 }
@@ -47,6 +49,12 @@ struct Timing {
 }
 
 impl Timing {
+    /// `sweep` is its start and end in seconds after the stamp.
+    fn new(stamp: i64, sweep: Option<(f32, f32)>) -> Self {
+        let middle = sweep.map(|(first, last)| first.midpoint(last));
+        Self { middle, instant: stamp.saturating_add((f64::from(middle.unwrap_or(0.0)) * 1e9) as i64) }
+    }
+
     fn stamped_from_middle(&self, velocity: &Twist) -> Isometry3<f64> {
         velocity.after(self.middle.unwrap_or(0.0).into())
     }
@@ -103,8 +111,10 @@ impl Odometry {
     ) -> Result<Estimate> {
         cloud::check_size(scan.cloud.points())?;
         previous_from_current.as_ref().map_or(Ok(()), |prior| check_pose(prior, "the motion prior"))?;
-        self.motion.advance(previous_from_current, sweep_times(&scan.cloud).map_or(0.0, |(first, last)| last - first));
-        self.surviving_gpu_failure(|odometry| odometry.place(scan))
+        let sweep = sweep_times(&scan.cloud);
+        self.motion.advance(previous_from_current, sweep.map_or(0.0, |(first, last)| last - first));
+        let timing = Timing::new(scan.stamp, sweep.filter(|_| self.config.deskew));
+        self.surviving_gpu_failure(|odometry| odometry.place(scan, timing))
     }
 
     /// Forgets the map and the motion. The next scan gets this pose.
@@ -145,10 +155,9 @@ impl Odometry {
         }
     }
 
-    fn place(&mut self, scan: &Scan) -> Result<Estimate> {
+    fn place(&mut self, scan: &Scan, timing: Timing) -> Result<Estimate> {
         self.map.finish_upkeep()?;
         self.stamped_from_keypoints = None;
-        let timing = self.timing(scan);
         let guesses = self.motion.guesses(timing.instant);
         let prediction = self.estimate(scan, timing, Registration::failed(guesses[0]));
         let Some(range) = median_range(&scan.cloud, &self.config.filter(0.0)) else { return Ok(prediction) };
@@ -156,9 +165,9 @@ impl Odometry {
             self.voxel_size = VoxelSize::default();
         }
         self.voxel_size.follow(range);
-        self.prepare(scan, self.motion.velocity())?;
+        self.prepare(scan, timing, self.motion.velocity())?;
         if self.map.is_empty() {
-            return self.start_map(scan, prediction);
+            return self.start_map(scan, timing, prediction);
         }
 
         let (voxel_size, motion_known) = (self.voxel_size(), self.motion.is_known());
@@ -170,10 +179,14 @@ impl Odometry {
         let was_doubtful =
             std::mem::replace(&mut self.last_was_doubtful, matches!(quality, Quality::Doubtful | Quality::Suspect));
         if quality == Quality::Hopeless {
-            return if self.hopeless_in_a_row > PATIENCE { self.start_map(scan, prediction) } else { Ok(prediction) };
+            return if self.hopeless_in_a_row > PATIENCE {
+                self.start_map(scan, timing, prediction)
+            } else {
+                Ok(prediction)
+            };
         }
 
-        let start = self.deskew_towards(scan, rough.target_from_source)?;
+        let start = self.deskew_towards(scan, timing, rough.target_from_source)?;
         // Deskewing the first scan moves the pose that the guesses start from.
         let guesses = &self.motion.guesses(timing.instant);
         let mut attempt = Attempt { map: &mut self.map, config: &self.config, voxel_size, guesses, motion_known };
@@ -192,17 +205,17 @@ impl Odometry {
         Ok(Estimate { keyframe, lost: quality == Quality::Suspect && !keyframe, ..self.estimate(scan, timing, fit) })
     }
 
-    fn start_map(&mut self, scan: &Scan, prediction: Estimate) -> Result<Estimate> {
+    fn start_map(&mut self, scan: &Scan, timing: Timing, prediction: Estimate) -> Result<Estimate> {
         if self.map.stages.keypoints()?.len() < FEWEST_KEYPOINTS {
             return Ok(prediction);
         }
-        let (timing, is_first) = (self.timing(scan), !self.started);
+        let is_first = !self.started;
         let pose = prediction.odom_from_sensor * timing.stamped_from_middle(&self.motion.velocity());
         self.map.clear();
         self.map.add_keyframe(pose, self.voxel_size(), &self.config);
         self.motion.anchor(pose, timing.instant);
         (self.tracker, self.hopeless_in_a_row, self.started) = (Tracker::default(), 0, true);
-        self.skewed_first = (timing.middle.is_some() && !self.motion.is_known()).then(|| scan.clone());
+        self.skewed_first = (timing.middle.is_some() && !self.motion.is_known()).then(|| (scan.clone(), timing));
         let fit = if is_first { Registration::given(pose) } else { prediction.fit };
         Ok(Estimate {
             keyframe: true,
@@ -212,22 +225,23 @@ impl Odometry {
     }
 
     /// Deskews again at the velocity that the rough pose implies, and gives the pose to refine.
-    fn deskew_towards(&mut self, scan: &Scan, rough: Isometry3<f64>) -> Result<Isometry3<f64>> {
-        let timing = self.timing(scan);
+    fn deskew_towards(&mut self, scan: &Scan, timing: Timing, rough: Isometry3<f64>) -> Result<Isometry3<f64>> {
         let velocity = self.motion.velocity_to(&rough, timing.instant);
-        let Some(first) = self.skewed_first.take() else { return self.deskew(timing, velocity).map(|()| rough) };
-        let (step, first_timing) = (self.motion.pose.inv_mul(&rough), self.timing(&first));
+        let Some((first, first_timing)) = self.skewed_first.take() else {
+            return self.deskew(timing, velocity).map(|()| rough);
+        };
+        let step = self.motion.pose.inv_mul(&rough);
         self.motion.pose *= first_timing.stamped_from_middle(&velocity);
-        self.prepare(&first, velocity)?;
+        self.prepare(&first, first_timing, velocity)?;
         self.map.clear();
         self.map.add_keyframe(self.motion.pose, self.voxel_size(), &self.config);
         self.map.finish_upkeep()?;
-        self.prepare(scan, velocity)?;
+        self.prepare(scan, timing, velocity)?;
         Ok(self.motion.pose * step)
     }
 
-    fn prepare(&mut self, scan: &Scan, velocity: Twist) -> Result<()> {
-        let (filter, timing) = (self.config.filter(self.voxel_size()), self.timing(scan));
+    fn prepare(&mut self, scan: &Scan, timing: Timing, velocity: Twist) -> Result<()> {
+        let filter = self.config.filter(self.voxel_size());
         self.map.stages.prepare(&scan.cloud, &filter)?;
         self.stamped_from_keypoints = Some(timing.stamped_from_middle(&velocity));
         self.deskew(timing, velocity)
@@ -236,11 +250,6 @@ impl Odometry {
     fn deskew(&mut self, timing: Timing, velocity: Twist) -> Result<()> {
         let (linear, angular) = (velocity.linear.cast().into(), velocity.angular.cast().into());
         timing.middle.map_or(Ok(()), |middle| self.map.stages.deskew(&Sweep { linear, angular, middle }))
-    }
-
-    fn timing(&self, scan: &Scan) -> Timing {
-        let middle = sweep_times(&scan.cloud).filter(|_| self.config.deskew).map(|(first, last)| first.midpoint(last));
-        Timing { middle, instant: scan.stamp.saturating_add((f64::from(middle.unwrap_or(0.0)) * 1e9) as i64) }
     }
 
     fn voxel_size(&self) -> f32 {
@@ -263,3 +272,6 @@ impl Odometry {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -91,11 +91,8 @@ pub(crate) fn register_with(
     let (thinned_target, dense) = (cloud::thin(&target, voxel_size), config.method == Method::Point);
 
     matcher.set_source(&cloud::thin(&source, voxel_size))?;
-    matcher.set_target(&if dense {
-        cloud::thin(&target, POINT_TARGET_VOXELS * voxel_size)
-    } else {
-        thinned_target.clone()
-    })?;
+    let dense_target = dense.then(|| cloud::thin(&target, POINT_TARGET_VOXELS * voxel_size));
+    matcher.set_target(dense_target.as_ref().unwrap_or(&thinned_target))?;
     let (start, schedule) = (target_centre.inverse() * initial * source_centre, config.schedule(size, voxel_size));
     let mut fit = matcher.align(&[start], &schedule)?[0];
 
