@@ -5,7 +5,9 @@ use crate::io::atomic::{PendingFile, commit};
 use crate::io::{poses, write_ply};
 use crate::sim::lidar::{LidarConfig, LidarSimulator, Motion, Scene};
 use rayon::prelude::*;
+use serde_json::json;
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -52,6 +54,12 @@ pub(super) struct Args {
     /// Hold the sensor still during each sweep, and write no per-point time
     #[arg(long)]
     no_skew: bool,
+    /// CPU threads [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 impl Args {
@@ -75,6 +83,7 @@ impl Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
+    rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build_global()?;
     let simulator = LidarSimulator::new(args.config())?;
     let count = args.scans.unwrap_or(simulator.scan_count());
     let folder = args.out.join("scans");
@@ -100,5 +109,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
             (0..count).try_for_each(|index| poses::write_kitti(file, &(first_from_world * simulator.pose(index))))
         })?,
     ])?;
-    Ok(writeln!(std::io::stdout(), "{count} scans, their times and their true poses are in {}", args.out.display())?)
+    let report = match args.json {
+        true => json!({"scans": count}).to_string(),
+        false => format!("{count} scans, their times and their true poses are in {}", args.out.display()),
+    };
+    Ok(writeln!(std::io::stdout(), "{report}")?)
 }

@@ -4,6 +4,7 @@ use super::progress;
 use crate::io::atomic::{PendingFile, commit};
 use crate::io::tpc::load_detector;
 use crate::sim::tpc::{Beam, Event, Particle, simulate};
+use serde_json::json;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -26,6 +27,9 @@ pub(super) struct Args {
     seed: u32,
     #[command(flatten)]
     beam: Beam,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
@@ -44,7 +48,11 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     }
     bar.finish_and_clear();
     commit([clusters, particles])?;
-    Ok(writeln!(io::stdout(), "{} events and their particles are in {}", args.events, args.out.display())?)
+    let report = match args.json {
+        true => json!({"events": args.events}).to_string(),
+        false => format!("{} events and their particles are in {}", args.events, args.out.display()),
+    };
+    Ok(writeln!(io::stdout(), "{report}")?)
 }
 
 fn write_clusters(file: &mut dyn Write, number: u32, event: &Event) -> io::Result<()> {

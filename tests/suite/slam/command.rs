@@ -23,6 +23,19 @@ fn localize(scans: &Path, map: &Path, out: &Path) -> Value {
 }
 
 #[test]
+fn simulated_scans_do_not_depend_on_the_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    let last_scans = ["1", "3"].map(|threads| {
+        let out = folder.path().join(threads);
+        let report =
+            json(&[&"simulate", &"lidar", &"--out", &out, &"--scans", &"4", &"--threads", &threads, &"--json"]);
+        assert_eq!(report["scans"], 4);
+        fs::read(out.join("scans/000003.ply")).unwrap()
+    });
+    assert!(last_scans[0] == last_scans[1]);
+}
+
+#[test]
 fn a_simulated_round_is_mapped_and_found_again() {
     let folder = tempfile::tempdir().unwrap();
     let [map, out, initial] = ["map", "out", "initial.txt"].map(|name| folder.path().join(name));

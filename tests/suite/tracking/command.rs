@@ -79,7 +79,9 @@ fn a_users_detector_with_the_field_off() {
     let (detector, out) = (folder.path().join("mine.yaml"), folder.path().join("out"));
     fs::write(&detector, SHORT_DETECTOR).unwrap();
     let events = folder.path().join("events");
-    succeed(&[&"simulate", &"tpc", &"--out", &events, &"--events", &"1", &"--field", &"0", &"--displaced", &"0"]);
+    let report =
+        json(&[&"simulate", &"tpc", &"--out", &events, &"--events=1", &"--field=0", &"--displaced=0", &"--json"]);
+    assert_eq!(report["events"], 1);
     succeed(&[&"tracks", &events, &"--detector", &detector, &"--field", &"0", &"--out", &out]);
     let (tracks, particles) = (rows(out.join("tracks.csv")), rows(events.join("particles.csv")));
     assert_eq!(tracks.len(), 10);
