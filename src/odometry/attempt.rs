@@ -6,6 +6,7 @@ use super::scale::VOXELS_PER_RANGE;
 use crate::Result;
 use crate::registration::{Registration, Schedule};
 use nalgebra::Isometry3;
+use std::f64::consts::PI;
 
 /// One kind of ICP run.
 pub(super) struct Stage {
@@ -31,9 +32,15 @@ const FREE_CONDITIONING_WITH_PRIOR: f64 = 0.02;
 pub(super) const WIDEST_GATE: f64 = 6.0;
 /// A later start must have this much better odds: in a corridor, standing still fits a little better than the truth.
 const MARGIN: f64 = 1.1;
-/// The odds of a fit far from every guess are divided by this: the best of many wrong places can beat a true pose
-/// that sees much that is new.
-const UNFORESEEN_PENALTY: f64 = 1.5;
+/// The best of many wrong places can have better odds than a true pose that sees much that is new. But its pairs are
+/// looser, and it lies further from the guesses. These costs are taken off the logarithm of the odds.
+const COST_OF_LOOSENESS: f64 = 4.0;
+const COST_PER_RADIAN: f64 = 0.6;
+/// For a shift from the nearest guess by its leeway. No shift costs more, since a scan may be missing unannounced.
+const COST_PER_LEEWAY: f64 = 0.6;
+const COST_PER_LEEWAY_AT_FIRST: f64 = 0.15;
+/// A robot seldom stops dead, so standstill counts as this many leeways off.
+const STANDSTILL_LEEWAYS: f64 = 0.5;
 /// After a gap, the true pose sees much that the map lacks, while staying put should fit as well as ever. So odds count
 /// once for every so many voxels of predicted travel that a fit makes, up to a limit.
 const TRAVEL_PER_ALLOWANCE: f64 = 10.0;
@@ -66,28 +73,49 @@ impl Attempt<'_> {
     }
 
     pub fn travel(&self, pose: &Isometry3<f64>) -> f64 {
-        self.last_pose().inv_mul(pose).translation.vector.norm() / f64::from(self.voxel_size)
+        self.shift(self.last_pose(), pose)
+    }
+
+    pub fn shift(&self, a: &Isometry3<f64>, b: &Isometry3<f64>) -> f64 {
+        (a.translation.vector - b.translation.vector).norm() / f64::from(self.voxel_size)
+    }
+
+    fn leeway(&self, guess: &Isometry3<f64>) -> f64 {
+        WIDEST_GATE.max(TRAVEL_ERROR * self.travel(guess))
     }
 
     pub fn is_unforeseen(&self, fit: &Registration) -> bool {
-        let misses = |guess| {
-            let leeway = WIDEST_GATE.max(TRAVEL_ERROR * self.travel(guess));
-            separation(guess, &fit.target_from_source, self.voxel_size.into()) > leeway
-        };
+        let misses = |guess| separation(guess, &fit.target_from_source, self.voxel_size.into()) > self.leeway(guess);
         self.motion_known && self.guesses.iter().all(misses)
     }
 
     fn merit(&self, fit: &Registration) -> f64 {
-        let travel = self.travel(&fit.target_from_source).min(self.travel(&self.guesses[0]));
-        let allowance = (travel / TRAVEL_PER_ALLOWANCE).clamp(1.0, MOST_ALLOWANCE);
-        odds(fit.score) * allowance / if self.is_unforeseen(fit) { UNFORESEEN_PENALTY } else { 1.0 }
+        let pose = &fit.target_from_source;
+        let allowance = (self.predicted_travel_made(pose) / TRAVEL_PER_ALLOWANCE).clamp(1.0, MOST_ALLOWANCE);
+        odds(fit.score) * allowance * (-COST_OF_LOOSENESS * fit.looseness() - self.cost_of_straying(pose)).exp()
     }
 
-    pub fn challenge(&mut self, best: Registration, starts: &[Isometry3<f64>]) -> Result<Registration> {
+    fn predicted_travel_made(&self, pose: &Isometry3<f64>) -> f64 {
+        let from_last = |pose: &Isometry3<f64>| pose.translation.vector - self.last_pose().translation.vector;
+        let along = from_last(&self.guesses[0]).try_normalize(0.0).map_or(0.0, |ahead| ahead.dot(&from_last(pose)));
+        self.travel(&self.guesses[0]).min(along / f64::from(self.voxel_size))
+    }
+
+    fn cost_of_straying(&self, pose: &Isometry3<f64>) -> f64 {
+        let leeways = |guess| self.shift(guess, pose) / self.leeway(guess);
+        let predictions = self.guesses[..self.guesses.len() - 1].iter().map(leeways);
+        let leeways = predictions.fold(leeways(self.last_pose()) + STANDSTILL_LEEWAYS, f64::min);
+        let turn = self.guesses.iter().map(|guess| guess.rotation.angle_to(&pose.rotation)).fold(PI, f64::min);
+        let rate = if self.motion_known { COST_PER_LEEWAY } else { COST_PER_LEEWAY_AT_FIRST };
+        COST_PER_LEEWAY.min(rate * leeways) + COST_PER_RADIAN * turn
+    }
+
+    /// The best fit from `starts` if it is clearly better than `best`, and otherwise that.
+    pub fn challenge(&mut self, best: Registration, starts: &[Isometry3<f64>], gate: f64) -> Result<Registration> {
         if starts.is_empty() {
             return Ok(best);
         }
-        let rival = self.ranked(starts, WIDEST_GATE, &ROUGH)?[0];
+        let rival = self.ranked(starts, gate, &ROUGH)?[0];
         Ok(if self.merit(&rival) > MARGIN * self.merit(&best) { rival } else { best })
     }
 

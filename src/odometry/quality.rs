@@ -7,6 +7,8 @@ use crate::registration::Registration;
 const DOUBTFUL_SHARE: f64 = 0.6;
 const HOPELESS_SHARE: f64 = 0.35;
 const HOPELESS_SCORE: f64 = 0.1;
+/// A sparse scan can be in the right place with little overlap, but its pairs are then tighter than this.
+const TIGHT: f64 = 0.2;
 /// Shares of the usual odds and conditioning. A poor fit sees much that is new, or is in the wrong place. It is the
 /// latter if little but the ground holds it, or if it is weak and its pairs are loose.
 const GROUND_ONLY: (f64, f64) = (0.25, 0.25);
@@ -56,7 +58,8 @@ impl Usual {
             self.falls_short(fit, odds) && fit.conditioning < conditioning * self.conditioning
         };
         let turn = attempt.last_pose().rotation.angle_to(&fit.target_from_source.rotation);
-        if is_below(GROUND_ONLY) || fit.score < HOPELESS_SCORE.max(HOPELESS_SHARE * self.score) {
+        let is_poor_and_loose = fit.score < HOPELESS_SHARE * self.score && fit.looseness() >= TIGHT;
+        if is_below(GROUND_ONLY) || is_poor_and_loose || fit.score < HOPELESS_SCORE {
             Quality::Hopeless
         } else if is_below(WEAK) && fit.looseness() > LOOSE && turn < BLURRING_TURN {
             Quality::Suspect

@@ -12,11 +12,21 @@ const FIRST_GATES: (f64, f64) = (3.0, WIDEST_GATE);
 const WIDE_REACHES: (f64, f64) = (8.0, 20.0);
 /// How many of its starts go on to a full rough fit.
 const WIDE_FINALISTS: usize = 4;
-const WIDE_YAWS_DEGREES: [f64; 9] = [0.0, 15.0, -15.0, 30.0, -30.0, 45.0, -45.0, 60.0, -60.0];
+// In degrees.
+const WIDE_YAWS: [i16; 9] = [0, 15, -15, 30, -30, 45, -45, 60, -60];
+const OTHER_YAWS: [i16; 15] = [75, -75, 90, -90, 105, -105, 120, -120, 135, -135, 150, -150, 165, -165, 180];
+/// The search nearby turns this far about each axis. Its gate is narrow, so that its fits stay near their starts.
+const ROCKING: f64 = 10f64.to_radians();
+const NEARBY_GATE: f64 = 2.0;
+/// A fit this far from the likeliest guess calls for that search, however good it is.
+const SLIDE: f64 = 3.0;
 
-/// Below these shares of the usual odds, the other guesses are tried, and then the wide search.
+/// Below these shares of the usual odds come the other guesses, the searches nearby and wide, and all other yaws.
 const TRY_OTHER_GUESSES: f64 = 0.85;
-const TRY_WIDE_SEARCH: f64 = 0.55;
+const TRY_SEARCH: f64 = 0.55;
+const TRY_TURNING_ROUND: f64 = 0.3;
+/// Rooms and streets look much alike after a quarter or half turn, so such a fit must reach this share.
+const BELIEVE_TURNING_ROUND: f64 = 0.4;
 
 /// The adaptive thresholds.
 #[derive(Clone, Copy)]
@@ -44,15 +54,22 @@ impl Tracker {
             if !motion_known {
                 others.extend(shifted(&guesses[0], WIDEST_GATE * voxel));
             }
-            best = attempt.challenge(best, &others)?;
+            best = attempt.challenge(best, &others, WIDEST_GATE)?;
         }
-        if self.usual.falls_short(&best, TRY_WIDE_SEARCH) {
+        if self.usual.falls_short(&best, TRY_SEARCH) || attempt.shift(&guesses[0], &best.target_from_source) > SLIDE {
+            best = search_nearby(attempt, best)?;
+        }
+        if self.usual.falls_short(&best, TRY_SEARCH) {
             let reach = (TRAVEL_ERROR * attempt.travel(&guesses[0])).clamp(WIDE_REACHES.0, WIDE_REACHES.1);
             let places = distinct(guesses, voxel).into_iter().chain(shifted(&guesses[0], reach * voxel));
-            let found = attempt.ranked(&places.flat_map(turned).collect::<Vec<_>>(), reach, &WIDE)?;
-            let found: Vec<_> = found.iter().map(|fit| fit.target_from_source).collect();
-            let finalists: Vec<_> = distinct(&found, voxel).into_iter().take(WIDE_FINALISTS).collect();
-            best = attempt.challenge(best, &finalists)?;
+            best = search_widely(attempt, best, places, &WIDE_YAWS, reach)?;
+        }
+        if self.usual.falls_short(&best, TRY_TURNING_ROUND) {
+            let places = distinct(&[unturned(attempt), *attempt.last_pose()], voxel);
+            let rival = search_widely(attempt, best, places, &OTHER_YAWS, WIDE_REACHES.0)?;
+            if !self.usual.falls_short(&rival, BELIEVE_TURNING_ROUND) {
+                best = rival;
+            }
         }
 
         let quality = self.usual.judge(&best, attempt);
@@ -65,6 +82,38 @@ impl Tracker {
     }
 }
 
+/// For a sensor that rocks, so that its last turn is a poor guide, and for a fit that a wide gate dragged off the truth.
+fn search_nearby(attempt: &mut Attempt, best: Registration) -> Result<Registration> {
+    let (likeliest, unturned) = (attempt.guesses[0], unturned(attempt));
+    let axes = [Vector3::x(), Vector3::y(), Vector3::z()].into_iter().flat_map(|axis| [axis, -axis]);
+    let rocked = axes.map(|axis| unturned * UnitQuaternion::from_scaled_axis(axis * ROCKING));
+    let turned_as_found = [likeliest, *attempt.last_pose()]
+        .map(|place| Isometry3::from_parts(place.translation, best.target_from_source.rotation));
+    let starts: Vec<_> = [unturned, likeliest].into_iter().chain(rocked).chain(turned_as_found).collect();
+    attempt.challenge(best, &distinct(&starts, attempt.voxel_size.into()), NEARBY_GATE)
+}
+
+/// Tries each yaw at each place with few points, and only the best of those in earnest.
+fn search_widely(
+    attempt: &mut Attempt,
+    best: Registration,
+    places: impl IntoIterator<Item = Isometry3<f64>>,
+    yaws: &[i16],
+    gate: f64,
+) -> Result<Registration> {
+    let turn = |&yaw| UnitQuaternion::from_axis_angle(&Vector3::z_axis(), f64::from(yaw).to_radians());
+    let starts: Vec<_> = places.into_iter().flat_map(|place| yaws.iter().map(move |yaw| place * turn(yaw))).collect();
+    let found: Vec<_> = attempt.ranked(&starts, gate, &WIDE)?.iter().map(|fit| fit.target_from_source).collect();
+    let mut finalists = distinct(&found, attempt.voxel_size.into());
+    finalists.truncate(WIDE_FINALISTS);
+    attempt.challenge(best, &finalists, WIDEST_GATE)
+}
+
+/// The likeliest guess's place, facing as the last scan did.
+fn unturned(attempt: &Attempt) -> Isometry3<f64> {
+    Isometry3::from_parts(attempt.guesses[0].translation, attempt.last_pose().rotation)
+}
+
 /// The poses without those that would lead to the same fit as an earlier one.
 fn distinct(poses: &[Isometry3<f64>], voxel_size: f64) -> Vec<Isometry3<f64>> {
     let is_new = |i: &usize| poses[..*i].iter().all(|earlier| separation(earlier, &poses[*i], voxel_size) > 0.5);
@@ -73,8 +122,4 @@ fn distinct(poses: &[Isometry3<f64>], voxel_size: f64) -> Vec<Isometry3<f64>> {
 
 fn shifted(pose: &Isometry3<f64>, metres: f64) -> [Isometry3<f64>; 4] {
     [(metres, 0.0), (-metres, 0.0), (0.0, metres), (0.0, -metres)].map(|(x, y)| pose * Translation3::new(x, y, 0.0))
-}
-
-fn turned(pose: Isometry3<f64>) -> [Isometry3<f64>; 9] {
-    WIDE_YAWS_DEGREES.map(|yaw| pose * UnitQuaternion::from_axis_angle(&Vector3::z_axis(), yaw.to_radians()))
 }

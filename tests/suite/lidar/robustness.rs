@@ -56,19 +56,21 @@ fn corners_that_smear_the_sweep_do_not_lose_tracking(backend: Backend) {
     assert_within(&estimates[69].odom_from_sensor, &lidar.pose(0).inv_mul(&lidar.pose(69)), 1.0, 1.0);
 }
 
-on_both_backends!(a_sudden_turn_of_fifty_degrees_is_found);
-fn a_sudden_turn_of_fifty_degrees_is_found(backend: Backend) {
+on_both_backends!(a_sudden_turn_or_tilt_is_found);
+fn a_sudden_turn_or_tilt_is_found(backend: Backend) {
     let lidar = lidar(Scene::Rooms, |config| config.skew = false);
-    let turn = Isometry3::rotation(Vector3::z() * 50f64.to_radians());
-    let turned = |scan: Scan| {
-        let points =
-            scan.cloud.points().iter().map(|point| turn.cast::<f32>().inverse_transform_point(&(*point).into()).into());
-        Scan { cloud: Cloud::new(points.collect()), ..scan }
-    };
-    let estimates =
-        run((0..10).map(|index| lidar.scan(index)).chain((10..13).map(|index| turned(lidar.scan(index)))), backend);
-    for (index, estimate) in estimates.iter().enumerate().skip(10) {
-        assert_within(&estimate.odom_from_sensor, &(lidar.pose(0).inv_mul(&lidar.pose(index)) * turn), 0.05, 0.5);
+    for degrees in [[0.0, 0.0, 50.0], [0.0, 0.0, -110.0], [0.0, 0.0, 170.0], [20.0, -20.0, 0.0]] {
+        let turn = Isometry3::rotation(Vector3::from(degrees.map(f64::to_radians)));
+        let turned = |scan: Scan| {
+            let back = turn.cast::<f32>().inverse();
+            let points = scan.cloud.points().iter().map(|&point| back.transform_point(&point.into()).into());
+            Scan { cloud: Cloud::new(points.collect()), ..scan }
+        };
+        let scans = (0..13).map(|index| if index < 10 { lidar.scan(index) } else { turned(lidar.scan(index)) });
+        for (index, estimate) in run(scans, backend).iter().enumerate().skip(10) {
+            assert!(!estimate.lost, "{degrees:?}");
+            assert_within(&estimate.odom_from_sensor, &(lidar.pose(0).inv_mul(&lidar.pose(index)) * turn), 0.05, 0.5);
+        }
     }
 }
 
