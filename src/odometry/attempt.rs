@@ -36,7 +36,7 @@ const MARGIN: f64 = 1.1;
 /// looser, and it lies further from the guesses. These costs are taken off the logarithm of the odds.
 const COST_OF_LOOSENESS: f64 = 4.0;
 const COST_PER_RADIAN: f64 = 0.6;
-/// For a shift from the nearest guess by its leeway. No shift costs more, since a scan may be missing unannounced.
+/// For a shift from the nearest guess by its leeway. A longer one costs the same: stamps may hide a missing scan.
 const COST_PER_LEEWAY: f64 = 0.6;
 const COST_PER_LEEWAY_AT_FIRST: f64 = 0.15;
 /// A robot seldom stops dead, so standstill counts as this many leeways off.
