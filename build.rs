@@ -1,4 +1,4 @@
-//! Tells the tests whether the outside data is there, so that those which need it show as ignored without it.
+//! Tells the code what this machine has: the tests' outside data, and the Livox drivers' messages.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -6,5 +6,16 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(test_data, fuzzing)");
     if std::env::var_os("SCANTRACK_TEST_DATA").is_some() {
         println!("cargo::rustc-cfg=test_data");
+    }
+    #[cfg(feature = "ros")]
+    name_livox_packages();
+}
+
+#[cfg(feature = "ros")]
+fn name_livox_packages() {
+    r2r_common::print_cargo_watches();
+    println!("cargo::rustc-check-cfg=cfg(livox, values(any()))");
+    for message in r2r_common::get_wanted_messages().into_iter().filter(|message| message.name == "CustomMsg") {
+        println!("cargo::rustc-cfg=livox=\"{}\"", message.module);
     }
 }

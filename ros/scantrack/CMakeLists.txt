@@ -15,6 +15,8 @@ string(REPLACE dev debug profile_folder "${CARGO_PROFILE}")
 set(built "${CARGO_TARGET_DIR}/${profile_folder}")
 
 add_custom_target(cargo ALL
+  COMMAND "${CMAKE_COMMAND}" "-DCARGO=${CARGO}" -DCARGO_PROFILE=${CARGO_PROFILE} "-DCARGO_TARGET_DIR=${CARGO_TARGET_DIR}"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/drop_stale_bindings.cmake"
   COMMAND "${CARGO}" build --locked --features ros --profile ${CARGO_PROFILE} --target-dir "${CARGO_TARGET_DIR}"
   WORKING_DIRECTORY "${root}"
   VERBATIM
