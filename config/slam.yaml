@@ -14,6 +14,7 @@
 
     # The rest is for the node alone.
     # mode: mapping             # or localization
-    # map_path: ""              # the folder to localise in, or that ~/save_map writes by default
+    # map_path: ""              # the folder to localise in, or to save the map in
     # external_odometry: false  # another node publishes odom_frame -> base_frame
     map_frame: map
+    save_interval: 30.0         # seconds between saves to map_path; 0 for none before the end

@@ -11,6 +11,8 @@
        description="A parameter file; what it sets wins over the arguments"/>
   <arg name="input" default="" description="A bag or a folder of scans to replay"/>
   <arg name="rviz" default="false" description="Start RViz"/>
+  <!-- The node saves its map when it is stopped, and launch would kill it 5 s after SIGTERM. -->
+  <let name="sigkill_timeout" value="$(var sigkill_timeout 120)"/>
 
   <node pkg="scantrack" exec="slam_node" output="screen">
     <remap from="points" to="$(var topic)"/>

@@ -2,6 +2,7 @@
 
 use super::convert::c_text;
 use super::inbox::Counts;
+use super::input::Input;
 use super::logging::RepeatedWarning;
 use super::node::Node;
 use super::worker::Outcome;
@@ -13,6 +14,17 @@ use r2r::{Publisher, QosProfile};
 use std::time::{Duration, Instant};
 
 const PERIOD: Duration = Duration::from_secs(1);
+/// Inputs that have given no result for this long are not just a hiccup.
+const LONGEST_STALL: Duration = Duration::from_secs(10);
+
+/// What is wrong with a node.
+#[derive(Clone)]
+pub(super) enum Problem {
+    /// Its results may be poorer.
+    Warning(String),
+    /// It has no results to rely on.
+    Error(String),
+}
 
 /// What the worker has done since the start.
 #[derive(Clone, Default)]
@@ -24,7 +36,7 @@ pub(super) struct Status {
     latency: Duration,
     compute: Duration,
     values: Vec<(&'static str, String)>,
-    warning: Option<String>,
+    problem: Option<Problem>,
     last_rejection: String,
     /// What the queued inputs are held back for.
     pub awaited: Option<String>,
@@ -40,7 +52,7 @@ impl Status {
         self.left_the_gpu |= backend != self.backend;
         self.latency += latency;
         self.compute += outcome.compute;
-        (self.values, self.warning, self.backend) = (outcome.values, outcome.warning, backend);
+        (self.values, self.problem, self.backend) = (outcome.values, outcome.problem, backend);
     }
 
     pub fn rejected(&mut self, cause: String) {
@@ -54,6 +66,8 @@ pub(super) struct Diagnostics {
     published: Instant,
     previous: (Counts, Status),
     log: RepeatedWarning,
+    was_silent: bool,
+    stalled_since: Option<Instant>,
 }
 
 impl Diagnostics {
@@ -63,6 +77,8 @@ impl Diagnostics {
             published: Instant::now(),
             previous: Default::default(),
             log: RepeatedWarning::default(),
+            was_silent: false,
+            stalled_since: None,
         })
     }
 
@@ -70,16 +86,23 @@ impl Diagnostics {
         self.published.elapsed() >= PERIOD
     }
 
-    /// The report of a node that computes.
+    /// Whether a `silence` has begun since the last report. That cannot wait for the next.
+    pub fn has_missed(&self, silence: Option<Duration>) -> bool {
+        silence.is_some() && !self.was_silent
+    }
+
+    /// The report of a node that computes. `silence` is how long its input has been overdue.
     pub fn publish(
         &mut self,
         node: &Node,
-        topic: &str,
-        reliability: &str,
+        input: &Input,
+        silence: Option<Duration>,
         counts: Counts,
         status: Status,
     ) -> Result<()> {
-        let warning = self.warning(topic, counts, &status);
+        let (topic, reliability) = (&input.topic, input.reliability_in_use());
+        let problem = self.problem(topic, counts, &status);
+        let problem = self.silence(topic, silence).or(problem);
         let before = &self.previous.1;
         let processed = (status.processed - before.processed) as f64;
         let mean_ms = |total: Duration| format!("{:.3}", total.as_secs_f64() * 1e3 / processed.max(1.0));
@@ -98,15 +121,20 @@ impl Diagnostics {
         ];
         values.extend(status.values.iter().cloned());
         self.previous = (counts, status);
-        self.publish_values(node, warning, values)
+        self.publish_values(node, problem, values)
     }
 
-    pub fn publish_values(&mut self, node: &Node, warning: Option<String>, values: Vec<(&str, String)>) -> Result<()> {
+    pub fn publish_values(&mut self, node: &Node, problem: Option<Problem>, values: Vec<(&str, String)>) -> Result<()> {
         self.published = Instant::now();
+        let (level, message) = match &problem {
+            None => (DiagnosticStatus::OK as u8, "ok"),
+            Some(Problem::Warning(message)) => (DiagnosticStatus::WARN as u8, message.as_str()),
+            Some(Problem::Error(message)) => (DiagnosticStatus::ERROR as u8, message.as_str()),
+        };
         let status = DiagnosticStatus {
-            level: if warning.is_some() { DiagnosticStatus::WARN as u8 } else { DiagnosticStatus::OK as u8 },
+            level,
             name: node.name()?,
-            message: warning.map_or("ok".into(), |warning| c_text(&warning)),
+            message: c_text(message),
             hardware_id: "scantrack".into(),
             values: values.into_iter().map(|(key, value)| KeyValue { key: key.into(), value }).collect(),
         };
@@ -114,21 +142,35 @@ impl Diagnostics {
         Ok(self.publisher.publish(&DiagnosticArray { header, status: vec![status] })?)
     }
 
+    fn silence(&mut self, topic: &str, silence: Option<Duration>) -> Option<Problem> {
+        let was_silent = std::mem::replace(&mut self.was_silent, silence.is_some());
+        let message = format!("nothing has arrived on {topic} for {:.1} s", silence?.as_secs_f64());
+        if !was_silent {
+            tracing::error!("{message}");
+        }
+        Some(Problem::Error(message))
+    }
+
     /// The most pressing thing that is wrong. What the worker has not logged is logged here.
-    fn warning(&mut self, topic: &str, counts: Counts, status: &Status) -> Option<String> {
+    fn problem(&mut self, topic: &str, counts: Counts, status: &Status) -> Option<Problem> {
         let (counts_before, before) = &self.previous;
-        let dropping = || (counts.dropped > counts_before.dropped).then(|| format!("dropping messages from {topic}"));
+        let is_idle = status.processed == before.processed;
         // A wait that ends within the period, as for a transform on its way, is not worth a warning.
-        let stalled = status.awaited.clone().filter(|_| status.processed == before.processed);
-        if let Some(warning) = stalled.or_else(dropping) {
-            self.log.warn(&warning);
-            Some(warning)
-        } else if status.rejected > before.rejected {
-            Some(status.last_rejection.clone())
-        } else if counts.received == 0 {
-            Some(format!("nothing has arrived on {topic}"))
-        } else {
-            status.warning.clone().or(status.left_the_gpu.then(|| "the GPU failed; running on the CPU".into()))
+        let held = status.awaited.clone().filter(|_| is_idle);
+        let rejection = (status.rejected > before.rejected).then(|| status.last_rejection.clone());
+        let is_stalled = is_idle && (held.is_some() || rejection.is_some());
+        self.stalled_since = is_stalled.then(|| self.stalled_since.unwrap_or(self.published));
+
+        let dropping = || (counts.dropped > counts_before.dropped).then(|| format!("dropping messages from {topic}"));
+        let hindrance = held.or_else(dropping).inspect(|hindrance| self.log.warn(hindrance)).or(rejection);
+        match (hindrance, &status.problem) {
+            (Some(cause), _) if self.stalled_since.is_some_and(|since| since.elapsed() >= LONGEST_STALL) => {
+                Some(Problem::Error(cause))
+            }
+            (Some(cause), None | Some(Problem::Warning(_))) => Some(Problem::Warning(cause)),
+            (_, Some(problem)) => Some(problem.clone()),
+            _ if counts.received == 0 => Some(Problem::Warning(format!("nothing has arrived on {topic}"))),
+            _ => status.left_the_gpu.then(|| Problem::Warning("the GPU failed; running on the CPU".into())),
         }
     }
 }

@@ -1,11 +1,10 @@
-//! The subscription to a node's input, which follows its publishers' reliability.
+//! The subscription to one of a node's inputs, which follows its publishers' reliability.
 //!
 //! A reliable subscription hears nothing from a best-effort publisher, and a best-effort one loses large messages that
 //! a reliable publisher would have sent again. So the input is reliable except while a publisher is not.
 
 use super::node::Node;
 use anyhow::Result;
-use r2r::qos::ReliabilityPolicy;
 use r2r::{QosProfile, WrappedTypesupport};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -24,25 +23,26 @@ pub(super) enum Reliability {
     BestEffort,
 }
 
-pub(super) struct Input<T> {
-    name: &'static str,
+type Subscribe = Box<dyn Fn(&mut Node) -> Result<JoinHandle<()>>>;
+
+pub(super) struct Input {
     /// After remapping.
     pub topic: String,
     reliability: Reliability,
-    deliver: Arc<dyn Fn(T) + Send + Sync>,
+    subscribe_best_effort: Subscribe,
     best_effort: Option<JoinHandle<()>>,
     /// r2r cannot end a silent subscription, so the reliable one stays, and is muted while the other hears everything.
     reliable_is_muted: Arc<AtomicBool>,
 }
 
-impl<T: WrappedTypesupport + Send + 'static> Input<T> {
-    pub fn subscribe(
+impl Input {
+    pub fn subscribe<T: WrappedTypesupport + Send + 'static>(
         node: &mut Node,
-        name: &'static str,
+        name: &str,
         reliability: Reliability,
-        deliver: Arc<dyn Fn(T) + Send + Sync>,
+        deliver: impl Fn(T) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let reliable_is_muted = Arc::new(AtomicBool::new(false));
+        let (deliver, reliable_is_muted) = (Arc::new(deliver), Arc::new(AtomicBool::new(false)));
         if reliability != Reliability::BestEffort {
             let (deliver, is_muted) = (deliver.clone(), reliable_is_muted.clone());
             node.subscribe(name, KEEP_ALL, move |message| {
@@ -51,16 +51,18 @@ impl<T: WrappedTypesupport + Send + 'static> Input<T> {
                 }
             })?;
         }
-        let topic = node.resolve(name)?;
+        let (topic, name) = (node.resolve(name)?, name.to_owned());
         tracing::info!("listening on {topic}");
-        Ok(Self { name, topic, reliability, deliver, best_effort: None, reliable_is_muted })
+        let subscribe_best_effort = Box::new(move |node: &mut Node| {
+            let deliver = deliver.clone();
+            node.subscribe(&name, KEEP_ALL.best_effort(), move |message| deliver(message))
+        });
+        Ok(Self { topic, reliability, subscribe_best_effort, best_effort: None, reliable_is_muted })
     }
 
     pub fn follow_publishers(&mut self, node: &mut Node) -> Result<()> {
         let wants_best_effort = match self.reliability {
-            Reliability::Auto => {
-                node.publishers_of(&self.topic)?.iter().any(|qos| qos.reliability == ReliabilityPolicy::BestEffort)
-            }
+            Reliability::Auto => node.publishers_of(&self.topic)?.iter().any(|peer| peer.is_best_effort),
             fixed => fixed == Reliability::BestEffort,
         };
         if wants_best_effort == self.best_effort.is_some() {
@@ -68,10 +70,7 @@ impl<T: WrappedTypesupport + Send + 'static> Input<T> {
         }
         match self.best_effort.take() {
             Some(subscription) => subscription.abort(),
-            None => {
-                let deliver = self.deliver.clone();
-                self.best_effort = Some(node.subscribe(self.name, KEEP_ALL.best_effort(), move |item| deliver(item))?);
-            }
+            None => self.best_effort = Some((self.subscribe_best_effort)(node)?),
         }
         self.reliable_is_muted.store(wants_best_effort, Ordering::Relaxed);
         tracing::info!("the subscription to {} is now {}", self.topic, self.reliability_in_use());

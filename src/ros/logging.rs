@@ -1,5 +1,6 @@
 //! Sends the library's log to the ROS logger, so that it has the usual format and obeys `--log-level`.
 
+use super::rosout::Rosout;
 use r2r::LogSeverity;
 use std::time::{Duration, Instant};
 use tracing::{Event, Level, Subscriber, field::Field};
@@ -7,13 +8,16 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 const REPEAT_PERIOD: Duration = Duration::from_secs(5);
+/// The target of an event that the console gets in another way.
+pub(super) const ROSOUT_ALONE: &str = "rosout";
 
-pub(super) fn start(logger: &str) {
-    tracing_subscriber::registry().with(RosLog { logger: logger.to_owned() }).init();
+pub(super) fn start(logger: &str, rosout: Option<Rosout>) {
+    tracing_subscriber::registry().with(RosLog { logger: logger.to_owned(), rosout }).init();
 }
 
 struct RosLog {
     logger: String,
+    rosout: Option<Rosout>,
 }
 
 impl<S: Subscriber> Layer<S> for RosLog {
@@ -21,6 +25,12 @@ impl<S: Subscriber> Layer<S> for RosLog {
         let mut text = String::new();
         event.record(&mut |_: &Field, value: &dyn std::fmt::Debug| text += &format!("{value:?}"));
         let source = event.metadata();
+        if let Some(rosout) = &self.rosout {
+            rosout.publish(&text, source);
+        }
+        if source.target() == ROSOUT_ALONE {
+            return;
+        }
         let severity = match *source.level() {
             Level::ERROR => LogSeverity::Error,
             Level::WARN => LogSeverity::Warn,

@@ -12,8 +12,11 @@ mod node;
 mod odometry;
 mod parameter_services;
 mod parameters;
+mod pulse;
 mod remapping;
 mod replay;
+mod rosout;
+mod signals;
 mod slam;
 mod template_cost;
 mod tracks;
@@ -21,6 +24,7 @@ mod transforms;
 mod worker;
 
 use node::Node;
+use std::io::Write;
 use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -50,10 +54,12 @@ pub fn replay_node() -> ExitCode {
 }
 
 fn run(name: &str, body: fn(&mut Node) -> anyhow::Result<()>) -> ExitCode {
-    match Node::create(name).and_then(|mut node| body(&mut node)) {
+    let report = |error: &anyhow::Error| tracing::error!(target: logging::ROSOUT_ALONE, "{error:#}");
+    match Node::create(name).and_then(|mut node| body(&mut node).inspect_err(report)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("{name}: error: {error:#}");
+            // After a hang-up there is no terminal to write to.
+            writeln!(std::io::stderr(), "{name}: error: {error:#}").ok();
             ExitCode::FAILURE
         }
     }

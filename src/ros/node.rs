@@ -1,17 +1,18 @@
 //! The executor: an r2r node, with a tokio runtime on the same thread that runs its callbacks.
 
 use super::parameters::{self, Parameters};
-use super::{lock, logging, parameter_services, remapping};
+use super::rosout::Rosout;
+use super::{lock, logging, parameter_services, remapping, signals};
 use crate::io::config::Settings;
 use anyhow::{Context, Result};
-use futures::{StreamExt, future};
+use futures::StreamExt;
 use r2r::builtin_interfaces::msg::Time;
+use r2r::qos::ReliabilityPolicy;
 use r2r::rosgraph_msgs::msg::Clock;
-use r2r::{Publisher, QosProfile, ServiceRequest, WrappedServiceTypeSupport, WrappedTypesupport};
+use r2r::{Client, Publisher, QosProfile, ServiceRequest, WrappedServiceTypeSupport, WrappedTypesupport};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, UNIX_EPOCH};
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 
 /// The longest that the executor sleeps, and so how soon it notices a signal or a new publisher.
@@ -37,13 +38,11 @@ impl Node {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
         let stop_signal = {
             let _inside = runtime.enter();
-            let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-            runtime.spawn(async move {
-                future::select(Box::pin(interrupt.recv()), Box::pin(terminate.recv())).await;
-            })
+            runtime.spawn(signals::stop()?)
         };
-        let ros = r2r::Node::create(start_ros()?, name, "")?;
-        logging::start(ros.logger());
+        let mut ros = r2r::Node::create(start_ros()?, name, "")?;
+        let rosout = Rosout::start(&mut ros, &arguments())?;
+        logging::start(ros.logger(), rosout);
         Ok(Self { runtime, ros, stop_signal, simulated_now: None })
     }
 
@@ -101,15 +100,24 @@ impl Node {
         Ok(())
     }
 
-    /// The QoS of each publisher that discovery has found on a topic, given by its full name.
-    pub fn publishers_of(&self, topic: &str) -> Result<Vec<QosProfile>> {
-        Ok(self.ros.get_publishers_info_by_topic(topic, false)?.into_iter().map(|found| found.qos_profile).collect())
+    /// The publishers that discovery has found on a topic, given by its full name.
+    pub fn publishers_of(&self, topic: &str) -> Result<Vec<Peer>> {
+        let found = self.ros.get_publishers_info_by_topic(topic, false)?.into_iter();
+        let peers = found.map(|found| Peer {
+            node: format!("{}/{}", found.node_namespace.trim_end_matches('/'), found.node_name),
+            kind: found.topic_type,
+            is_best_effort: found.qos_profile.reliability == ReliabilityPolicy::BestEffort,
+        });
+        Ok(peers.collect())
+    }
+
+    pub fn client<T: WrappedServiceTypeSupport + 'static>(&mut self, service: &str) -> Result<Client<T>> {
+        Ok(self.ros.create_client(service, QosProfile::services_default())?)
     }
 
     /// The full name of `topic`, after namespace and remapping.
     pub fn resolve(&self, topic: &str) -> Result<String> {
-        let arguments: Vec<String> = std::env::args().collect();
-        Ok(remapping::resolve(topic, &self.ros.namespace()?, &self.ros.name()?, &arguments))
+        Ok(remapping::resolve(topic, &self.ros.namespace()?, &self.ros.name()?, &arguments()))
     }
 
     pub fn name(&self) -> Result<String> {
@@ -123,6 +131,19 @@ impl Node {
             None => r2r::Clock::to_builtin_time(&UNIX_EPOCH.elapsed()?),
         })
     }
+}
+
+/// A publisher on some topic.
+pub(super) struct Peer {
+    /// Its node's full name.
+    pub node: String,
+    /// Such as `sensor_msgs/msg/Imu`.
+    pub kind: String,
+    pub is_best_effort: bool,
+}
+
+pub(super) fn arguments() -> Vec<String> {
+    std::env::args().collect()
 }
 
 /// Sends a service's response. A caller that has gone away is no fault of the node's.

@@ -3,6 +3,7 @@
 use super::lock;
 use crate::Error;
 use crate::io::config::{self, Settings};
+use anyhow::Context;
 use r2r::ParameterValue;
 use serde_json::{Value, json};
 
@@ -32,6 +33,15 @@ pub(super) fn read<T: Settings>(node: &r2r::Node) -> anyhow::Result<Parameters<T
     let mut values = config::leaves(serde_json::from_str(&serde_json::to_string(&settings)?)?);
     values.push((USE_SIM_TIME.into(), use_sim_time.into()));
     Ok(Parameters { settings, use_sim_time, values })
+}
+
+/// A shell leaves `~` alone after `:=` and in a service call, so the node has to know it.
+pub(super) fn expand_home(path: &str) -> anyhow::Result<String> {
+    let Some(rest) = path.strip_prefix('~') else { return Ok(path.to_owned()) };
+    let remedy = "give the whole path";
+    anyhow::ensure!(rest.is_empty() || rest.starts_with('/'), "{path}: only `~/` is understood; {remedy}");
+    let home = std::env::home_dir().with_context(|| format!("{path}: there is no home folder; {remedy}"))?;
+    Ok(format!("{}{rest}", home.display()))
 }
 
 fn to_json(name: &str, value: ParameterValue) -> crate::Result<Value> {

@@ -54,7 +54,7 @@ impl Handler for Scorer {
         let (compute, best_cost) = (started.elapsed(), scores.costs[scores.best]);
         let values = vec![("patches", scores.costs.len().to_string()), ("best_cost", format!("{best_cost:.3}"))];
         self.publisher.publish(&CostMessage { header, best: scores.best as u32, best_cost, costs: scores.costs })?;
-        Ok(Outcome { compute, values, warning: None })
+        Ok(Outcome { compute, values, problem: None })
     }
 }
 

@@ -1,6 +1,7 @@
 //! `tracks_node`.
 
 use super::convert;
+use super::diagnostics::Problem;
 use super::node::{DISPLAY, Node, RESULTS, subscriber_count};
 use super::worker::{Handler, InputSettings, Outcome, Worker};
 use crate::Backend;
@@ -135,7 +136,8 @@ impl Handler for Reconstructor {
         self.publish_displays(header, &clusters, &found)?;
         let assigned = found.labels.iter().filter(|&&label| label >= 0).count();
         let counts = [("clusters", clusters.len()), ("assigned", assigned), ("tracks", found.tracks.len())];
-        Ok(Outcome { compute, values: counts.map(|(name, count)| (name, count.to_string())).into(), warning: problem })
+        let values = counts.map(|(name, count)| (name, count.to_string())).into();
+        Ok(Outcome { compute, values, problem: problem.map(Problem::Warning) })
     }
 }
 

@@ -1,11 +1,12 @@
 //! Runs a pipeline on its own thread, fed by the executor.
 
-use super::diagnostics::{Diagnostics, Status};
+use super::diagnostics::{Diagnostics, Problem, Status};
 use super::inbox::{Inbox, Next};
 use super::input::{Input, Reliability};
 use super::lock;
 use super::logging::RepeatedWarning;
 use super::node::{Node, SPIN_PERIOD};
+use super::pulse::Pulse;
 use crate::{Backend, Error};
 use anyhow::{Result, anyhow};
 use r2r::{ServiceRequest, WrappedServiceTypeSupport, WrappedTypesupport};
@@ -15,9 +16,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// What is particular to one node: a pipeline, and the publishers of its results.
-pub(super) trait Handler: Send + 'static {
+pub(super) trait Handler: Send + Sized + 'static {
     type Input: WrappedTypesupport + Send + 'static;
     const TOPIC: &'static str;
+    /// Gives an input's stamp, where inputs come at a steady pace, so that silence is a fault.
+    const STEADY_STAMP: Option<fn(&Self::Input) -> i64> = None;
 
     fn backend(&self) -> Backend;
 
@@ -33,6 +36,11 @@ pub(super) trait Handler: Send + 'static {
     fn upkeep(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Runs when the node ends, whatever the reason.
+    fn finish(self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// What `/diagnostics` says of one input.
@@ -41,7 +49,7 @@ pub(super) struct Outcome {
     /// From the decoded input to the result, as in summary.json.
     pub compute: Duration,
     pub values: Vec<(&'static str, String)>,
-    pub warning: Option<String>,
+    pub problem: Option<Problem>,
 }
 
 /// The parameters of the input, which every computing node has. `QUEUE_SIZE` is the node's default.
@@ -62,6 +70,7 @@ type Command<H> = Box<dyn FnOnce(&mut H) + Send>;
 /// The executor's end of a worker.
 pub(super) struct Worker<H: Handler> {
     inbox: Arc<Inbox<H::Input, Command<H>>>,
+    pulse: Arc<Mutex<Pulse>>,
     reliability: Reliability,
 }
 
@@ -69,7 +78,19 @@ impl<H: Handler> Worker<H> {
     /// Also starts the CPU back end's `threads` (0: all cores), so it comes before the pipeline is made.
     pub fn new<const N: usize>(settings: &InputSettings<N>, threads: usize) -> Result<Self> {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
-        Ok(Self { inbox: Arc::new(Inbox::new(settings.queue_size.get())), reliability: settings.reliability })
+        let inbox = Arc::new(Inbox::new(settings.queue_size.get()));
+        Ok(Self { inbox, pulse: Arc::new(Mutex::new(Pulse::new())), reliability: settings.reliability })
+    }
+
+    /// A callback for the executor that queues an input.
+    pub fn feeder(&self) -> impl Fn(H::Input) + Clone + use<H> {
+        let (inbox, pulse) = (self.inbox.clone(), self.pulse.clone());
+        move |input| {
+            if let Some(stamp_of) = H::STEADY_STAMP {
+                lock(&pulse).beat(Instant::now(), stamp_of(&input));
+            }
+            inbox.push(input);
+        }
     }
 
     /// A callback for the executor that has the worker run `action` between two inputs.
@@ -91,20 +112,21 @@ impl<H: Handler> Worker<H> {
     pub fn serve(
         self,
         node: &mut Node,
-        handler: H,
+        mut handler: H,
         wants: impl Fn(&H::Input) -> bool + Send + Sync + 'static,
     ) -> Result<()> {
         let status = Mutex::new(Status::new(handler.backend()));
         let mut diagnostics = Diagnostics::new(node)?;
-        let inbox = self.inbox.clone();
-        let deliver = move |input| {
+        let feed = self.feeder();
+        let mut input = Input::subscribe(node, H::TOPIC, self.reliability, move |input| {
             if wants(&input) {
-                inbox.push(input);
+                feed(input);
             }
-        };
-        let mut input = Input::subscribe(node, H::TOPIC, self.reliability, Arc::new(deliver))?;
-        std::thread::scope(|scope| {
-            let worker = scope.spawn(|| work(handler, &self.inbox, &status));
+        })?;
+        // The wait for the first input begins here, after what may have been a slow start.
+        *lock(&self.pulse) = Pulse::new();
+        let served = std::thread::scope(|scope| {
+            let worker = scope.spawn(|| work(&mut handler, &self.inbox, &status));
             let mut execute = || {
                 let mut followed = Instant::now();
                 while node.spin(SPIN_PERIOD) && !worker.is_finished() {
@@ -112,9 +134,10 @@ impl<H: Handler> Worker<H> {
                         input.follow_publishers(node)?;
                         followed = Instant::now();
                     }
-                    if diagnostics.is_due() {
+                    let silence = H::STEADY_STAMP.and_then(|_| lock(&self.pulse).silence(Instant::now()));
+                    if diagnostics.is_due() || diagnostics.has_missed(silence) {
                         let (counts, status) = (self.inbox.counts(), lock(&status).clone());
-                        diagnostics.publish(node, &input.topic, input.reliability_in_use(), counts, status)?;
+                        diagnostics.publish(node, &input, silence, counts, status)?;
                     }
                 }
                 Ok(())
@@ -122,11 +145,12 @@ impl<H: Handler> Worker<H> {
             let executed = execute();
             self.inbox.close();
             worker.join().unwrap_or_else(|_| Err(anyhow!("the worker thread panicked"))).and(executed)
-        })
+        });
+        served.and(handler.finish())
     }
 }
 
-fn work<H: Handler>(mut handler: H, inbox: &Inbox<H::Input, Command<H>>, status: &Mutex<Status>) -> Result<()> {
+fn work<H: Handler>(handler: &mut H, inbox: &Inbox<H::Input, Command<H>>, status: &Mutex<Status>) -> Result<()> {
     let mut faults = RepeatedWarning::default();
     let mut survive = |error: anyhow::Error| match error.downcast_ref() {
         // A pipeline that may move to the CPU has done so by itself.
@@ -152,7 +176,7 @@ fn work<H: Handler>(mut handler: H, inbox: &Inbox<H::Input, Command<H>>, status:
                     lock(status).rejected(cause);
                 }
             },
-            Next::Command(command) => command(&mut handler),
+            Next::Command(command) => command(handler),
             Next::Nothing => {}
             Next::Stop => return Ok(()),
         }

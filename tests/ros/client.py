@@ -20,6 +20,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 RELIABLE = QoSProfile(depth=1000)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+OK, WARN, ERROR = range(3)
 # Only a failing test waits this long.
 TIMEOUT = 40
 # A reply to a caller that the node has not yet discovered is lost, so a greeting is repeated this often.
@@ -56,9 +57,9 @@ class Process:
                 self.popen.send_signal(signal.SIGCONT)
         raise TimeoutError
 
-    def interrupt(self):
-        """Gives the exit status after Ctrl-C."""
-        self.popen.send_signal(signal.SIGINT)
+    def interrupt(self, number=signal.SIGINT):
+        """Gives the exit status after Ctrl-C, or another signal."""
+        self.popen.send_signal(number)
         return self.popen.wait(TIMEOUT)
 
 
@@ -101,10 +102,10 @@ class Client:
         self.lasting.append(self.run(name, *ros_arguments, **{"backend": "cpu", "threads": 1, **parameters}))
         return self.lasting[-1]
 
-    def stop(self, process):
+    def stop(self, process, number=signal.SIGINT):
         self.lasting.remove(process)
         assert process.popen.poll() is None, "the node ended by itself"
-        assert process.interrupt() == 0
+        assert process.interrupt(number) == 0
         assert "panicked" not in process.log
 
     def kill(self, process):
@@ -190,7 +191,7 @@ class Client:
         return response.result()
 
     def status(self, name, condition=lambda _: True):
-        """The node's next diagnostics that meet `condition`: its values, with `level` and `message`."""
+        """The node's next diagnostics that meet `condition`: its values, with `level`, `message` and `stamp`."""
         asked = time.time_ns()
 
         def latest():
@@ -198,7 +199,7 @@ class Client:
                 report = self.reports.pop(0)
                 (status,) = report.status
                 values = {pair.key: pair.value for pair in status.values}
-                values |= {"level": ord(status.level), "message": status.message}
+                values |= {"level": ord(status.level), "message": status.message, "stamp": stamp_of(report)}
                 if status.name == f"{self.namespace}/{name}" and stamp_of(report) >= asked and condition(values):
                     return values
             return None

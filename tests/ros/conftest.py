@@ -19,9 +19,10 @@ def pytest_pycollect_makemodule():
 
 
 @pytest.fixture
-def ros(tmp_path):
+def ros(tmp_path, monkeypatch):
     from client import Client
 
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "ros_home"))
     with Client(tmp_path) as client:
         yield client
 

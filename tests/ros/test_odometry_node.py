@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from client import LATCHED
+from client import LATCHED, OK
 from geometry_msgs.msg import Pose, PoseStamped, Quaternion
-from lidar_link import LidarLink
+from lidar_link import LidarLink, standing
 from messages import (
     cloud,
     frame_pairs,
@@ -63,12 +63,13 @@ def test_one_pose_a_scan_equal_to_the_offline_poses(ros, drive, offline_poses):
     assert_allclose(list(links(lidar.tf, "odom", "lidar").values()), offline_poses, atol=1e-6)
 
     status = ros.status("odometry_node", lambda status: status["processed"] == str(len(drive)))
-    assert (status["backend"], status["dropped"], status["converged"], status["level"]) == ("cpu", "0", "true", 0)
+    assert (status["backend"], status["dropped"], status["converged"]) == ("cpu", "0", "true")
     assert lidar.process.log.count("deskew is on") == 1
     last_scan = positions(drive[-1][1]) @ offline_poses[-1][:3, :3].T + offline_poses[-1][:3, 3]
     # The map is sent at most twice a second, so the last one may still be on its way.
     ros.wait(lambda: maps and np.median(KDTree(positions(points_of(maps[-1]))).query(last_scan)[0]) < 0.5)
     assert maps[-1].header.frame_id == "odom"
+    assert lidar.status_while_playing(standing(drive[-1]))["level"] == OK
 
 
 def test_a_late_extrinsic_is_waited_for_and_the_pose_is_the_bases(ros, drive, offline_poses):

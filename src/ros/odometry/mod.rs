@@ -1,9 +1,11 @@
 //! `odometry_node`, which is also the first half of `slam_node`.
 
+mod health;
 mod outputs;
 mod timeline;
 
 use super::convert;
+use super::diagnostics::Problem;
 use super::logging::RepeatedWarning;
 use super::node::{Node, respond};
 use super::transforms::{PATIENCE, Prior, Transforms};
@@ -15,6 +17,7 @@ use crate::io::lidar_settings::LidarSettings;
 use crate::io::point_time::PointClock;
 use crate::odometry::{Estimate, Odometry};
 use anyhow::Result;
+use health::Health;
 use nalgebra::Isometry3;
 use outputs::Outputs;
 use r2r::scantrack_msgs::srv::SetPose;
@@ -80,10 +83,14 @@ pub(super) struct Tracker {
     pub transforms: Transforms,
     /// Counts the runs: within one, poses are continuous.
     pub run: u64,
+    /// Whether this run plays the recording of the one before again.
+    pub is_repeat: bool,
     /// The base's pose at the first scan of the run.
     start: Isometry3<f64>,
     /// `None` until that scan.
     timeline: Option<Timeline>,
+    previous_stamp: Option<i64>,
+    health: Health,
     base_frame: String,
     clock: PointClock,
     prior: Option<Prior>,
@@ -96,6 +103,8 @@ pub(super) struct Tracked {
     pub estimate: Estimate,
     pub base_frame: String,
     pub base_from_sensor: Isometry3<f64>,
+    /// Whether its stamp is too far in the future for TF.
+    pub leaps_ahead: bool,
 }
 
 impl Tracked {
@@ -111,17 +120,21 @@ impl Tracker {
         require(is_a_frame, "odom_frame", &frames.odom_frame, "a name, and another than `base_frame`")?;
         let is_own_output = node.resolve(prior_topic)? == node.resolve("odom")?;
         require(!is_own_output, "prior_topic", prior_topic, OWN_OUTPUT_REMEDY)?;
+        let transforms = Transforms::default();
         let tracker = Self {
             odometry: Odometry::new(lidar.odometry.clone(), lidar.backend)?,
-            transforms: Transforms::default(),
             run: 0,
+            is_repeat: false,
+            previous_stamp: None,
+            health: Health::default(),
             start: Isometry3::identity(),
             timeline: None,
             base_frame: lidar.base_frame.clone(),
             clock: PointClock::new(lidar.odometry.deskew),
             prior: (!prior_topic.is_empty()).then(|| Prior::listen(node, prior_topic)).transpose()?,
             prior_faults: RepeatedWarning::default(),
-            outputs: Outputs::new(node, frames.clone())?,
+            outputs: Outputs::new(node, frames.clone(), &transforms)?,
+            transforms,
         };
         tracker.transforms.listen(node, frames.publish_tf.then_some(&frames.odom_frame))?;
         Ok(tracker)
@@ -142,13 +155,30 @@ impl Tracker {
         let records = convert::records(cloud)?;
         let cloud = self.clock.cloud(&records, stamp).map_err(anyhow::Error::msg)?;
 
-        let previous = self.advance(stamp, &base_from_sensor)?;
+        let scan = Scan { stamp, cloud };
+
+        let is_repeat = self.timeline.as_ref().is_some_and(|timeline| timeline.repeats(&scan));
+        let mut timeline = match self.timeline.take() {
+            Some(timeline) if !is_repeat => timeline,
+            _ => self.begin_run(stamp, &base_from_sensor, is_repeat)?,
+        };
+        let mut previous = self.previous_stamp.replace(stamp);
         let prior = previous.and_then(|previous| self.prior_motion(&sensor_frame, [previous, stamp]));
-        let (scan, started) = (Scan { stamp, cloud }, Instant::now());
-        let estimate = self.odometry.process_with_prior(&scan, prior)?;
+        let started = Instant::now();
+        let mut estimate = self.odometry.process_with_prior(&scan, prior)?;
+        if let Some(first) = timeline.add(&scan, estimate.lost) {
+            tracing::warn!("time went back and the scene is another; odometry starts again");
+            timeline = self.begin_run(first.stamp, &base_from_sensor, false)?;
+            for scan in [&first, &scan] {
+                estimate = self.odometry.process(scan)?;
+                timeline.add(scan, estimate.lost);
+                previous = self.previous_stamp.replace(scan.stamp);
+            }
+        }
         let compute = started.elapsed();
 
-        let tracked = Tracked { estimate, base_frame, base_from_sensor };
+        let tracked = Tracked { estimate, base_frame, base_from_sensor, leaps_ahead: timeline.leaps_to(stamp) };
+        self.timeline = Some(timeline);
         self.outputs.publish_pose(&tracked, previous)?;
         let outcome = self.describe(&tracked.estimate, compute, prior.is_some());
         Ok((tracked, outcome))
@@ -158,18 +188,15 @@ impl Tracker {
         (self.start, self.timeline) = (odom_from_base, None);
     }
 
-    /// Gives the previous scan's stamp, or begins a run.
-    fn advance(&mut self, stamp: i64, base_from_sensor: &Isometry3<f64>) -> crate::Result<Option<i64>> {
-        match &mut self.timeline {
-            Some(timeline) if !timeline.begins_again_at(stamp) => return Ok(Some(timeline.advance(stamp))),
-            Some(_) => tracing::warn!("time went back to the beginning, as in a looping bag; odometry starts again"),
-            None => {}
+    fn begin_run(&mut self, stamp: i64, base_from_sensor: &Isometry3<f64>, is_repeat: bool) -> Result<Timeline> {
+        if is_repeat {
+            tracing::warn!("the first scans come again, as in a looping bag; odometry starts again");
         }
         self.odometry.reset(self.start * base_from_sensor)?;
         self.outputs.clear();
-        self.timeline = Some(Timeline::new(stamp));
-        self.run += 1;
-        Ok(None)
+        (self.run, self.is_repeat, self.previous_stamp, self.health) =
+            (self.run + 1, is_repeat, None, Health::default());
+        Ok(Timeline::new(stamp))
     }
 
     fn prior_motion(&mut self, sensor_frame: &str, stamps: [i64; 2]) -> Option<Isometry3<f64>> {
@@ -177,13 +204,8 @@ impl Tracker {
         motion.inspect_err(|cause| self.prior_faults.warn(&format!("going on without the prior: {cause}"))).ok()
     }
 
-    fn describe(&self, estimate: &Estimate, compute: Duration, used_prior: bool) -> Outcome {
+    fn describe(&mut self, estimate: &Estimate, compute: Duration, used_prior: bool) -> Outcome {
         let fit = &estimate.fit;
-        let warnings = [
-            (estimate.lost, "tracking is lost; poses are predicted"),
-            (!fit.converged, "the last scan's fit did not converge"),
-            (self.prior.is_some() && !used_prior, "the last scan had no prior"),
-        ];
         let values = vec![
             ("converged", fit.converged.to_string()),
             ("lost", estimate.lost.to_string()),
@@ -193,14 +215,17 @@ impl Tracker {
             ("conditioning", format!("{:.4}", fit.conditioning)),
             ("prior", used_prior.to_string()),
         ];
-        let warning = warnings.into_iter().find_map(|(holds, warning)| holds.then(|| warning.into()));
-        Outcome { compute, values, warning }
+        let no_prior = || (self.prior.is_some() && !used_prior).then(|| "the last scan had no prior".into());
+        let problem =
+            self.health.add(estimate).or_else(|| self.outputs.tf_conflict().or_else(no_prior).map(Problem::Warning));
+        Outcome { compute, values, problem }
     }
 }
 
 impl Handler for Tracker {
     type Input = PointCloud2;
     const TOPIC: &str = "points";
+    const STEADY_STAMP: Option<fn(&PointCloud2) -> i64> = Some(|cloud| convert::nanoseconds(&cloud.header.stamp));
 
     fn backend(&self) -> Backend {
         self.odometry.backend()

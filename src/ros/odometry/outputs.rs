@@ -5,7 +5,7 @@ use crate::io::frames::{covariance_in_base, twist_in_base};
 use crate::odometry::Odometry;
 use crate::ros::convert::{self, SECOND};
 use crate::ros::node::{DISPLAY, Node, RESULTS, subscriber_count};
-use crate::ros::transforms::Broadcaster;
+use crate::ros::transforms::{Broadcaster, Transforms};
 use anyhow::Result;
 use nalgebra::{Isometry3, Matrix6};
 use r2r::geometry_msgs::msg::{PoseStamped, PoseWithCovariance, Twist, TwistWithCovariance};
@@ -19,6 +19,8 @@ const MAX_PATH_POSES: usize = 2000;
 const DISPLAY_PERIOD: Duration = Duration::from_millis(500);
 /// For a scan with none before it, so that a filter does not take its zero twist for a standstill.
 const UNKNOWN_TWIST_VARIANCE: f64 = 1e4;
+const SECOND_PARENT_REMEDY: &str =
+    "set `base_frame` to the root of the robot's tree, or set `invert_tf`, or turn `publish_tf` off";
 
 pub(super) struct Outputs {
     frames: FrameSettings,
@@ -31,11 +33,12 @@ pub(super) struct Outputs {
 }
 
 impl Outputs {
-    pub fn new(node: &mut Node, frames: FrameSettings) -> Result<Self> {
+    pub fn new(node: &mut Node, frames: FrameSettings, heard: &Transforms) -> Result<Self> {
+        let tf = frames.publish_tf.then(|| Broadcaster::new(node, heard, frames.invert_tf, SECOND_PARENT_REMEDY));
         Ok(Self {
             odom: node.publisher("odom", RESULTS)?,
             pose: node.publisher("pose", RESULTS)?,
-            tf: frames.publish_tf.then(|| Broadcaster::new(node)).transpose()?,
+            tf: tf.transpose()?,
             path: Display::new(node, "path")?,
             local_map: Display::new(node, "local_map")?,
             poses: Vec::new(),
@@ -47,13 +50,17 @@ impl Outputs {
         self.poses.clear();
     }
 
+    pub fn tf_conflict(&self) -> Option<String> {
+        self.tf.as_ref()?.conflict.clone()
+    }
+
     pub fn publish_pose(&mut self, tracked: &Tracked, previous_stamp: Option<i64>) -> Result<()> {
         let (stamp, odom_from_base) = (tracked.estimate.stamp, tracked.odom_from_base());
         let message = odometry_message(tracked, &self.frames.odom_frame, previous_stamp);
         self.odom.publish(&message)?;
         self.pose.publish(&PoseStamped { header: message.header, pose: message.pose.pose })?;
-        if let Some(tf) = &self.tf {
-            tf.send(stamp, [&self.frames.odom_frame, &tracked.base_frame], &odom_from_base, self.frames.invert_tf)?;
+        if let Some(tf) = self.tf.as_mut().filter(|_| !tracked.leaps_ahead) {
+            tf.send(stamp, [&self.frames.odom_frame, &tracked.base_frame], &odom_from_base)?;
         }
 
         if self.poses.len() == MAX_PATH_POSES {
@@ -75,7 +82,7 @@ impl Outputs {
 }
 
 fn odometry_message(tracked: &Tracked, odom_frame: &str, previous_stamp: Option<i64>) -> OdometryMessage {
-    let Tracked { estimate, base_frame, base_from_sensor } = tracked;
+    let Tracked { estimate, base_frame, base_from_sensor, .. } = tracked;
     let odom_from_base = tracked.odom_from_base();
     let covariance = covariance_in_base(&estimate.odom_from_sensor, base_from_sensor, &estimate.fit.covariance);
     let (linear, angular) = twist_in_base(base_from_sensor, &estimate.linear_velocity, &estimate.angular_velocity);

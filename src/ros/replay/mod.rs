@@ -4,7 +4,7 @@ mod recorded_tf;
 mod streams;
 
 use super::convert::{self, SECOND};
-use super::diagnostics::Diagnostics;
+use super::diagnostics::{Diagnostics, Problem};
 use super::node::{Node, RESULTS, subscriber_count};
 use crate::error::require;
 use anyhow::{Result, ensure};
@@ -208,7 +208,8 @@ impl<'a, S: Stream> Player<'a, S> {
                 self.unanswered.take_if(|unanswered| *unanswered == stamp);
             }
             if self.diagnostics.is_due() {
-                let warning = (subscriber_count(&self.publisher) == 0).then(|| "nobody subscribes".into());
+                let warning =
+                    (subscriber_count(&self.publisher) == 0).then(|| Problem::Warning("nobody subscribes".into()));
                 let counts = vec![("published", self.published.to_string()), ("skipped", self.skipped.to_string())];
                 self.diagnostics.publish_values(self.node, warning, counts)?;
             }

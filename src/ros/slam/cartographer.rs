@@ -1,76 +1,80 @@
 //! Draws and saves the map on a thread of its own, since both take longer the larger the map is.
 
-use crate::Error;
+use super::archive::Archive;
 use crate::ros::convert;
 use crate::ros::lock;
 use crate::ros::node::{LATCHED, Node, respond};
-use crate::slam::{GridConfig, Map, PendingMap};
-use anyhow::Result;
+use crate::slam::{GridConfig, Map, Mapper, PendingMap};
+use anyhow::{Context, Result};
 use nalgebra::Isometry3;
 use r2r::nav_msgs::msg::{MapMetaData, OccupancyGrid};
 use r2r::scantrack_msgs::srv::SaveMap;
 use r2r::sensor_msgs::msg::PointCloud2;
 use r2r::{Publisher, ServiceRequest};
-use std::path::PathBuf;
-use std::sync::mpsc::{self, Sender};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-const MIN_REST: Duration = Duration::from_secs(1);
-/// After a drawing, the next waits this many times as long as it took, so that a large map takes a tenth of a core.
+const DRAWING_REST: Duration = Duration::from_secs(1);
+/// After a chore, the next waits this many times as long as it took, so that a large map takes a tenth of a core.
 const REST_FACTOR: u32 = 9;
+const THREAD_ENDED: &str = "the thread that draws and saves the map has ended";
 
-type Job = Box<dyn FnOnce(&Easel) + Send>;
+type Job = Box<dyn FnOnce(&mut Desk) + Send>;
 
 pub(super) struct Cartographer {
-    /// Whether the map has changed since it was drawn.
-    pub is_stale: bool,
-    loops_drawn: usize,
-    /// `None` while a drawing is under way.
-    rested_at: Arc<Mutex<Option<Instant>>>,
+    drawing: Chore,
+    saving: Option<Chore>,
+    loops: usize,
     thread: Option<(Sender<Job>, JoinHandle<()>)>,
 }
 
 impl Cartographer {
-    pub fn new(node: &mut Node, frame: &str, grid_config: GridConfig) -> Result<Self> {
+    /// A growing map is saved every `save_interval`.
+    pub fn new(
+        node: &mut Node,
+        frame: &str,
+        grid_config: GridConfig,
+        archive: Archive,
+        save_interval: Option<Duration>,
+    ) -> Result<Self> {
         let (cloud, grid) = (node.publisher("map_cloud", LATCHED)?, node.publisher("map", LATCHED)?);
-        let easel = Easel { frame: frame.to_owned(), grid_config, cloud, grid };
+        let mut desk = Desk { frame: frame.to_owned(), grid_config, cloud, grid, archive, kept_in: None };
         let (jobs, queue) = mpsc::channel::<Job>();
-        let thread = std::thread::spawn(move || queue.into_iter().for_each(|job| job(&easel)));
-        let rested_at = Arc::new(Mutex::new(Some(Instant::now())));
-        Ok(Self { is_stale: false, loops_drawn: 0, rested_at, thread: Some((jobs, thread)) })
+        let thread = std::thread::spawn(move || queue.into_iter().for_each(|job| job(&mut desk)));
+        let drawing = Chore::new(Duration::ZERO, DRAWING_REST);
+        let saving = save_interval.map(|interval| Chore::new(interval, interval));
+        Ok(Self { drawing, saving, loops: 0, thread: Some((jobs, thread)) })
     }
 
-    /// Whether to draw a map that now has `loops` loops.
-    pub fn is_due(&mut self, loops: usize) -> bool {
-        self.is_stale |= std::mem::replace(&mut self.loops_drawn, loops) != loops;
-        self.is_stale && lock(&self.rested_at).is_some_and(|rested_at| Instant::now() >= rested_at)
+    pub fn note_change(&mut self) {
+        self.saving.iter_mut().chain([&mut self.drawing]).for_each(|chore| chore.is_stale = true);
     }
 
-    pub fn draw(&mut self, map: impl FnOnce() -> crate::Result<Map> + Send + 'static) {
-        let rested_at = self.rested_at.clone();
-        (self.is_stale, *lock(&rested_at)) = (false, None);
-        self.submit(Box::new(move |easel| {
-            let map = map();
-            let started = Instant::now();
-            if let Err(error) = map.map_err(Into::into).and_then(|map| easel.publish(&map)) {
-                tracing::warn!("the map could not be drawn: {error}");
-            }
-            *lock(&rested_at) = Some(Instant::now() + MIN_REST.max(started.elapsed() * REST_FACTOR));
-        }));
+    /// Draws and saves a growing map, where it has changed and the time has come.
+    pub fn follow(&mut self, mapper: &Mapper) {
+        let loops = mapper.status().loops;
+        if std::mem::replace(&mut self.loops, loops) != loops {
+            self.note_change();
+        }
+        let drawing = self.drawing.job(mapper, Desk::draw);
+        let saving = self.saving.as_mut().and_then(|saving| saving.job(mapper, Desk::keep));
+        drawing.into_iter().chain(saving).for_each(|job| self.submit(job));
+    }
+
+    pub fn draw(&self, map: Map) {
+        self.submit(Box::new(move |desk| warn_of(desk.draw(&map))));
     }
 
     /// Answers the request once the map is on disk.
     pub fn save(&self, map: PendingMap, path: PathBuf, request: ServiceRequest<SaveMap::Service>) {
-        self.submit(Box::new(move |easel| {
-            let saved = map.wait().and_then(|map| match map.submaps.is_empty() {
-                // It must not take the place of an earlier map.
-                true => Err(Error::Input("nothing has been mapped yet".into())),
-                false => crate::io::map::save(&map, &easel.grid_config, &path),
-            });
+        self.submit(Box::new(move |desk| {
+            let saved = map.wait().and_then(|map| desk.archive.save(&map, &path));
             let message = match &saved {
-                Ok(()) => format!("the map is in {}", std::path::absolute(&path).unwrap_or(path).display()),
+                Ok(None) => format!("the map is in {}", shown(&path)),
+                Ok(Some(aside)) => format!("the map is in {}, and the earlier one in {}", shown(&path), shown(aside)),
                 Err(error) => format!("the map was not saved: {error}"),
             };
             tracing::info!("{message}");
@@ -78,9 +82,27 @@ impl Cartographer {
         }));
     }
 
+    /// Saves the map of a run that has ended. If it `is_replaceable`, the next run's takes its place.
+    pub fn conclude(&self, mapper: Mapper, is_replaceable: bool) -> Conclusion {
+        let (done, outcome) = mpsc::channel();
+        self.submit(Box::new(move |desk| {
+            desk.kept_in = None;
+            // Closing the last loops needs the GPU, which may be what has ended the run.
+            let snapshot = mapper.snapshot();
+            let map = mapper.finish().or_else(|_| snapshot.wait());
+            let kept = map.map_err(Into::into).and_then(|map| desk.keep(&map));
+            if !is_replaceable {
+                desk.archive.begin_run();
+            }
+            // Where nobody waits for it, a failure is reported here.
+            done.send(kept).unwrap_or_else(|unsent| warn_of(unsent.0));
+        }));
+        Conclusion(outcome)
+    }
+
     fn submit(&self, job: Job) {
         if self.thread.as_ref().is_none_or(|(jobs, _)| jobs.send(job).is_err()) {
-            tracing::error!("the thread that draws and saves the map has ended");
+            tracing::error!("{THREAD_ENDED}");
         }
     }
 }
@@ -95,14 +117,56 @@ impl Drop for Cartographer {
     }
 }
 
-struct Easel {
+pub(super) struct Conclusion(Receiver<Result<()>>);
+
+impl Conclusion {
+    pub fn wait(self) -> Result<()> {
+        self.0.recv().context(THREAD_ENDED)?
+    }
+}
+
+/// Something that is done again and again as the map changes, with a rest in between.
+struct Chore {
+    is_stale: bool,
+    min_rest: Duration,
+    /// `None` while it is under way.
+    rested_at: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Chore {
+    fn new(first_rest: Duration, min_rest: Duration) -> Self {
+        Self { is_stale: false, min_rest, rested_at: Arc::new(Mutex::new(Some(Instant::now() + first_rest))) }
+    }
+
+    /// `None` unless it is due.
+    fn job(&mut self, mapper: &Mapper, work: fn(&mut Desk, &Map) -> Result<()>) -> Option<Job> {
+        lock(&self.rested_at).take_if(|rested_at| self.is_stale && Instant::now() >= *rested_at)?;
+        self.is_stale = false;
+        let (snapshot, rested_at, min_rest) = (mapper.snapshot(), self.rested_at.clone(), self.min_rest);
+        Some(Box::new(move |desk| {
+            let map = snapshot.wait();
+            let started = Instant::now();
+            warn_of(map.map_err(Into::into).and_then(|map| work(desk, &map)));
+            *lock(&rested_at) = Some(Instant::now() + min_rest.max(started.elapsed() * REST_FACTOR));
+        }))
+    }
+}
+
+struct Desk {
     frame: String,
     grid_config: GridConfig,
     cloud: Publisher<PointCloud2>,
     grid: Publisher<OccupancyGrid>,
+    archive: Archive,
+    /// The folder that the log has named last.
+    kept_in: Option<PathBuf>,
 }
 
-impl Easel {
+impl Desk {
+    fn draw(&mut self, map: &Map) -> Result<()> {
+        self.publish(map).context("the map could not be drawn")
+    }
+
     fn publish(&self, map: &Map) -> Result<()> {
         let header = convert::header(map.stamps().last().copied().unwrap_or(0), &self.frame);
         self.cloud.publish(&convert::points_cloud(header.clone(), &map.cloud(), None))?;
@@ -116,4 +180,24 @@ impl Easel {
         };
         Ok(self.grid.publish(&OccupancyGrid { header, info, data: grid.cells })?)
     }
+
+    fn keep(&mut self, map: &Map) -> Result<()> {
+        if !map.submaps.is_empty() {
+            let folder = self.archive.keep(map).context("the map was not saved")?;
+            if self.kept_in.replace(folder.clone()).as_ref() != Some(&folder) {
+                tracing::info!("the map of {} scans is saved in {}", map.stamps().len(), shown(&folder));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn warn_of(outcome: Result<()>) {
+    if let Err(error) = outcome {
+        tracing::warn!("{error:#}");
+    }
+}
+
+fn shown(path: &Path) -> String {
+    std::path::absolute(path).unwrap_or(path.to_owned()).display().to_string()
 }

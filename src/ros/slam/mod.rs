@@ -1,17 +1,23 @@
 //! `slam_node`: odometry, then the correction from its frame to the map's.
 
+mod archive;
 mod cartographer;
+mod correction;
 
 use super::convert;
+use super::diagnostics::Problem;
 use super::node::{Node, respond};
 use super::odometry::{self, Tracked, Tracker};
-use super::transforms::{Broadcaster, PATIENCE};
+use super::parameters::expand_home;
+use super::transforms::PATIENCE;
 use super::worker::{Handler, Outcome, Worker};
 use crate::Backend;
 use crate::error::require;
 use crate::slam::{Localizer, Mapper, Observation, SlamConfig};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use archive::Archive;
 use cartographer::Cartographer;
+use correction::Correction;
 use nalgebra::Isometry3;
 use r2r::geometry_msgs::msg::PoseWithCovarianceStamped;
 use r2r::scantrack_msgs::srv::SaveMap;
@@ -37,6 +43,8 @@ struct Settings {
     odometry: odometry::Settings,
     mode: Mode,
     map_path: PathBuf,
+    /// Seconds; 0 for never.
+    save_interval: f64,
     map_frame: String,
     external_odometry: bool,
 }
@@ -47,6 +55,7 @@ impl Default for Settings {
             odometry: Default::default(),
             mode: Mode::default(),
             map_path: PathBuf::new(),
+            save_interval: 30.0,
             map_frame: "map".into(),
             external_odometry: false,
         }
@@ -72,17 +81,17 @@ struct Slam {
     tracker: Tracker,
     /// The tracker's run that the pipeline belongs to; 0 while it has had no scan.
     run: u64,
+    /// Whether that run played an earlier one's recording again.
+    is_repeat: bool,
     pipeline: Pipeline,
     config: SlamConfig,
     backend: Backend,
-    map_path: PathBuf,
-    map_frame: String,
-    /// The frame of the tracker's poses.
-    odom_frame: String,
-    /// The frame of another node's odometry, which then is the one that hangs from the map.
-    external_frame: Option<String>,
-    invert_tf: bool,
-    tf: Option<Broadcaster>,
+    map_path: Option<PathBuf>,
+    /// Whether the map has grown since a save was asked for.
+    has_grown: bool,
+    /// Whether the robot has been found in the map, in this run.
+    was_found: bool,
+    correction: Correction,
     /// The base's pose from `initialpose`, until the next scan tells where the sensor sits.
     initial_pose: Option<Isometry3<f64>>,
     cartographer: Cartographer,
@@ -90,44 +99,58 @@ struct Slam {
 
 impl Slam {
     fn new(node: &mut Node, settings: Settings) -> Result<Self> {
-        let Settings { odometry: mut own, mode, map_path, map_frame, external_odometry } = settings;
+        let Settings { odometry: mut own, mode, map_path, save_interval, map_frame, external_odometry } = settings;
         let is_a_frame =
             !map_frame.is_empty() && ![&own.frames.odom_frame, &own.lidar.base_frame].contains(&&map_frame);
         require(is_a_frame, "map_frame", &map_frame, "a name, and another than `odom_frame` and `base_frame`")?;
-        let has_map = mode == Mode::Mapping || !map_path.as_os_str().is_empty();
-        require(has_map, "map_path", &map_path, "a saved map's folder, in localization mode")?;
+        let has_path = !map_path.as_os_str().is_empty();
+        require(
+            has_path || mode == Mode::Mapping,
+            "map_path",
+            &map_path,
+            "a saved map's folder, in localization mode",
+        )?;
+        require(
+            (0.0..=1e6).contains(&save_interval),
+            "save_interval",
+            save_interval,
+            "seconds up to 1e6, or 0 for never",
+        )?;
 
-        let tf = own.frames.publish_tf.then(|| Broadcaster::new(node)).transpose()?;
-        let external_frame = external_odometry.then(|| own.frames.odom_frame.clone());
+        let frames = own.frames.clone();
         if external_odometry {
             own.frames.odom_frame += "_lidar";
             own.frames.publish_tf = false;
         }
         let tracker = Tracker::new(node, &own)?;
         let (config, backend) = (own.lidar.slam, own.lidar.backend);
-        let mut cartographer = Cartographer::new(node, &map_frame, config.grid.clone())?;
+        let archive = Archive::new(has_path.then(|| map_path.clone()), config.grid.clone());
+        if has_path && mode == Mode::Mapping && archive.place_near(&map_path) != map_path {
+            let (taken, free) = (map_path.display(), archive.place_near(&map_path));
+            tracing::warn!("{taken} holds a map already, which is kept; this one goes to {}", free.display());
+        }
+        let interval = (has_path && save_interval > 0.0).then(|| Duration::from_secs_f64(save_interval));
+        let cartographer = Cartographer::new(node, &map_frame, config.grid.clone(), archive, interval)?;
         let pipeline = match mode {
             Mode::Mapping => Pipeline::Mapping(Box::new(Mapper::new(config.clone(), backend)?)),
             Mode::Localization => {
                 let map = crate::io::map::load(&map_path)?;
                 let localizer = Localizer::new(map.clone(), config.clone(), backend)?;
-                cartographer.draw(move || Ok(map));
+                cartographer.draw(map);
                 Pipeline::Localization(Box::new(localizer))
             }
         };
-        let (odom_frame, invert_tf) = (own.frames.odom_frame, own.frames.invert_tf);
         Ok(Self {
+            correction: Correction::new(node, &tracker.transforms, map_frame, own.frames.odom_frame, frames)?,
             tracker,
             run: 0,
+            is_repeat: false,
             pipeline,
             config,
             backend,
-            map_path,
-            map_frame,
-            odom_frame,
-            external_frame,
-            invert_tf,
-            tf,
+            map_path: has_path.then_some(map_path),
+            has_grown: false,
+            was_found: false,
             initial_pose: None,
             cartographer,
         })
@@ -139,15 +162,18 @@ impl Slam {
             let config = self.config.clone();
             match &mut self.pipeline {
                 Pipeline::Mapping(mapper) => {
-                    tracing::warn!("odometry has started again, and so does the map");
-                    **mapper = Mapper::new(config, self.backend)?;
+                    tracing::warn!("odometry has started again; the map so far is saved, and a new one begins");
+                    let ended = std::mem::replace(&mut **mapper, Mapper::new(config, self.backend)?);
+                    // The laps of a looping bag would fill the disk with copies of the first.
+                    self.cartographer.conclude(ended, self.is_repeat && self.tracker.is_repeat);
                 }
                 Pipeline::Localization(localizer) => {
                     **localizer = Localizer::new(localizer.map().clone(), config, self.backend)?;
+                    self.was_found = false;
                 }
             }
         }
-        self.run = self.tracker.run;
+        (self.run, self.is_repeat) = (self.tracker.run, self.tracker.is_repeat);
         Ok(())
     }
 
@@ -157,7 +183,10 @@ impl Slam {
         match &mut self.pipeline {
             Pipeline::Mapping(mapper) => {
                 mapper.add(observation)?;
-                self.cartographer.is_stale |= tracked.estimate.keyframe;
+                if tracked.estimate.keyframe {
+                    self.has_grown = true;
+                    self.cartographer.note_change();
+                }
                 let status = mapper.status();
                 outcome.values.extend([("submaps", status.submaps.to_string()), ("loops", status.loops.to_string())]);
                 Ok(Some(status.map_from_odom))
@@ -168,42 +197,39 @@ impl Slam {
                 }
                 let map_from_odom = localizer.add(observation)?;
                 outcome.values.push(("localized", map_from_odom.is_some().to_string()));
-                if map_from_odom.is_none() {
-                    outcome.warning = Some("the robot has not been found in the map".into());
+                self.was_found |= map_from_odom.is_some();
+                if map_from_odom.is_none() && self.was_found {
+                    outcome.problem = Some(Problem::Error("the robot's place in the map has been lost".into()));
+                } else if map_from_odom.is_none() && !matches!(outcome.problem, Some(Problem::Error(_))) {
+                    outcome.problem = Some(Problem::Warning("the robot has not been found in the map".into()));
                 }
                 Ok(map_from_odom)
             }
         }
     }
 
-    fn broadcast(&self, tracked: &Tracked, map_from_odom: &Isometry3<f64>) -> Result<()> {
-        let (Some(tf), stamp) = (&self.tf, tracked.estimate.stamp) else { return Ok(()) };
-        let Some(external_frame) = &self.external_frame else {
-            return tf.send(stamp, [&self.map_frame, &self.odom_frame], map_from_odom, self.invert_tf);
-        };
-        let base_from_external = self.tracker.transforms.nearest(&tracked.base_frame, external_frame, stamp);
-        let map_from_external =
-            map_from_odom * tracked.odom_from_base() * base_from_external.map_err(anyhow::Error::msg)?;
-        tf.send(stamp, [&self.map_frame, external_frame], &map_from_external, self.invert_tf)?;
-        tf.send(stamp, [&self.map_frame, &self.odom_frame], map_from_odom, false)
-    }
-
     fn save(&mut self, request: ServiceRequest<SaveMap::Service>) {
-        let path =
-            if request.message.path.is_empty() { self.map_path.clone() } else { request.message.path.clone().into() };
-        let refusal = match &self.pipeline {
-            Pipeline::Localization(_) => "a map is only made in mapping mode",
-            Pipeline::Mapping(_) if path.as_os_str().is_empty() => "give a path, or set the parameter `map_path`",
-            Pipeline::Mapping(mapper) => return self.cartographer.save(mapper.snapshot(), path, request),
+        let path = match request.message.path.as_str() {
+            "" => self.map_path.clone().context("give a path, or set the parameter `map_path`"),
+            path => expand_home(path).map(PathBuf::from),
         };
-        respond(request, SaveMap::Response { success: false, message: refusal.into() });
+        let refusal = match (&self.pipeline, path) {
+            (Pipeline::Localization(_), _) => "a map is only made in mapping mode".into(),
+            (Pipeline::Mapping(_), Err(error)) => error.to_string(),
+            (Pipeline::Mapping(mapper), Ok(path)) => {
+                self.has_grown = false;
+                return self.cartographer.save(mapper.snapshot(), path, request);
+            }
+        };
+        respond(request, SaveMap::Response { success: false, message: refusal });
     }
 
     fn take_initial_pose(&mut self, message: PoseWithCovarianceStamped) {
         let checked = || {
             ensure!(matches!(self.pipeline, Pipeline::Localization(_)), "it is only used in localization mode");
             let frame = message.header.frame_id.trim_start_matches('/');
-            ensure!(frame.is_empty() || frame == self.map_frame, "its frame is `{frame}`, not `{}`", self.map_frame);
+            let map_frame = &self.correction.map_frame;
+            ensure!(frame.is_empty() || frame == map_frame, "its frame is `{frame}`, not `{map_frame}`");
             convert::isometry(&message.pose.pose)
         };
         match checked() {
@@ -219,6 +245,7 @@ impl Slam {
 impl Handler for Slam {
     type Input = PointCloud2;
     const TOPIC: &str = Tracker::TOPIC;
+    const STEADY_STAMP: Option<fn(&PointCloud2) -> i64> = Tracker::STEADY_STAMP;
 
     fn backend(&self) -> Backend {
         self.tracker.backend()
@@ -226,7 +253,7 @@ impl Handler for Slam {
 
     fn check_ready(&self, cloud: &PointCloud2, waited: Duration) -> Result<(), String> {
         self.tracker.check_ready(cloud, waited)?;
-        let Some(external_frame) = &self.external_frame else { return Ok(()) };
+        let Some(external_frame) = &self.correction.external_frame else { return Ok(()) };
         let stamp = Some(convert::nanoseconds(&cloud.header.stamp)).filter(|_| waited < PATIENCE);
         let found = self.tracker.transforms.lookup(external_frame, self.tracker.base_frame(cloud), stamp);
         found.map(drop).map_err(|cause| format!("waiting for the external odometry: {cause}"))
@@ -236,19 +263,28 @@ impl Handler for Slam {
         let (tracked, mut outcome) = self.tracker.track(cloud)?;
         self.follow_restart()?;
         if let Some(map_from_odom) = self.correct(&tracked, &mut outcome)? {
-            self.broadcast(&tracked, &map_from_odom)?;
+            self.correction.broadcast(&tracked, &map_from_odom)?;
+            outcome.problem = outcome.problem.or(self.correction.conflict().map(Problem::Warning));
         }
         Ok(outcome)
     }
 
     fn upkeep(&mut self) -> Result<()> {
-        if let Pipeline::Mapping(mapper) = &self.pipeline
-            && self.cartographer.is_due(mapper.status().loops)
-        {
-            let snapshot = mapper.snapshot();
-            self.cartographer.draw(move || snapshot.wait());
+        if let Pipeline::Mapping(mapper) = &self.pipeline {
+            self.cartographer.follow(mapper);
         }
         self.tracker.upkeep()
+    }
+
+    fn finish(self) -> Result<()> {
+        let Pipeline::Mapping(mapper) = self.pipeline else { return Ok(()) };
+        if self.map_path.is_some() {
+            return self.cartographer.conclude(*mapper, false).wait();
+        }
+        if self.has_grown {
+            tracing::warn!("the map is not saved; set `map_path`, or call ~/save_map before the node ends");
+        }
+        Ok(())
     }
 }
 
