@@ -48,10 +48,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
 
 fn describe_bag(args: &Args) -> anyhow::Result<Value> {
     let bag = Bag::open(&args.file)?;
-    let topics = bag.topics()?;
-    let mut description = json!({ "topics": topics });
+    let mut description = json!({ "topics": bag.topics()? });
     if let Some(name) = &args.topic {
-        let topic = bag.cloud_topic(&topics, Some(name))?;
+        let topic = bag.cloud_topic(Some(name))?;
         let first = bag.clouds(topic).next().with_context(|| format!("no message on {name} can be read"))?;
         description["frame"] = json!(first.frame);
         describe_cloud(first, &mut description)?;

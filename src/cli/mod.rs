@@ -5,9 +5,11 @@ mod info;
 mod localize;
 mod odometry;
 mod options;
+mod out_folder;
 mod progress;
 mod register;
 mod sequence;
+pub(crate) mod signals;
 mod simulate_lidar;
 mod simulate_tpc;
 mod slam;
@@ -67,8 +69,11 @@ pub fn main() -> ExitCode {
         .with_target(false)
         .log_internal_errors(false)
         .init();
-    match run(Cli::parse().command) {
-        Ok(()) if progress::interrupted() => ExitCode::from(130),
+    let outcome = run(Cli::parse().command);
+    // A reading thread may still be unpacking a bag.
+    crate::io::temporary::remove_all();
+    match outcome {
+        Ok(()) if signals::interrupted() => ExitCode::from(130),
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // If stderr is closed too, the status is all that can be said.
@@ -79,6 +84,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
+    signals::watch()?;
     match command {
         Command::Register(args) => register::run(args),
         Command::Odometry(args) => odometry::run(args),

@@ -13,8 +13,7 @@ const MAX_MAP_POINTS: usize = 2_000_000;
 const VOXEL_GROWTH: f32 = 1.4;
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
-    args.spare_saved_map()?;
-    let mut run = Run::start(&args)?;
+    let mut run = Run::start(&args, &["map.ply"], None)?;
     let mut map = MapCloud::default();
     while let Some(estimate) = run.next_estimate()? {
         if estimate.keyframe {

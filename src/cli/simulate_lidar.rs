@@ -1,7 +1,7 @@
 //! `scantrack simulate lidar`.
 
 use super::progress;
-use crate::io::atomic::{PendingFile, commit};
+use crate::io::atomic::{FolderLock, PendingFile, commit};
 use crate::io::{poses, write_ply};
 use crate::sim::lidar::{LidarConfig, LidarSimulator, Motion, Scene};
 use rayon::prelude::*;
@@ -86,6 +86,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build_global()?;
     let simulator = LidarSimulator::new(args.config())?;
     let count = args.scans.unwrap_or(simulator.scan_count());
+    let _lock = FolderLock::take(&args.out)?;
     let folder = args.out.join("scans");
     // Scans of an earlier, longer run would be taken for the rest of this one.
     let occupied = folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());

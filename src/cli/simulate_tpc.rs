@@ -1,5 +1,6 @@
 //! `scantrack simulate tpc`.
 
+use super::out_folder::OutFolder;
 use super::progress;
 use crate::io::atomic::{PendingFile, commit};
 use crate::io::tpc::load_detector;
@@ -35,6 +36,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut detector = load_detector(&args.detector)?;
     detector.field = args.field.unwrap_or(detector.field);
+    let _folder = OutFolder::claim(&args.out, &["events.csv", "particles.csv"], [&args.detector])?;
     let with_header = |name, header| PendingFile::with(&args.out.join(name), |file| writeln!(file, "{header}"));
     let mut clusters = with_header("events.csv", "event,x,y,z,amplitude,particle,true_pt")?;
     let mut particles = with_header("particles.csv", "event,particle,charge,pt,phi0,kappa,d0,z0,tan_lambda,vx,vy,vz")?;

@@ -1,14 +1,13 @@
 //! `scantrack slam`.
 
 use super::sequence::{Outcome, Run};
-use crate::io::atomic::PendingFile;
-use crate::io::{map, ply};
+use crate::io::map;
 use crate::slam::{Mapper, Observation};
 
 pub(super) use super::sequence::Args;
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
-    let mut run = Run::start(&args)?;
+    let mut run = Run::start(&args, &map::FILES, None)?;
     let mut mapper = Mapper::new(run.settings.slam.clone(), run.backend)?;
     while let Some(estimate) = run.next_estimate()? {
         run.timed(|odometry| mapper.add(Observation::of(odometry, &estimate)?))?;
@@ -18,8 +17,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
 
     let grid = &run.settings.slam.grid;
     let (cloud, files) = rayon::join(|| map.cloud(), || map::pending_files(&map, grid, &args.out));
-    let mut files = files?;
-    files.insert(0, PendingFile::with(&args.out.join("map.ply"), |file| ply::write(file, &cloud, None))?);
     let loops = map.loops();
     run.finish(Outcome {
         title: "SLAM",
@@ -28,8 +25,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         loops: &loops,
         summary: serde_json::json!({ "submaps": map.submaps.len(), "loops": loops }),
         remarks: vec![format!("submaps: {}; loops closed: {}", map.submaps.len(), loops.len())],
-        files,
-    })?;
-    map::remove_stale_data(&args.out);
-    Ok(())
+        files: files?,
+    })
 }

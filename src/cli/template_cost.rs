@@ -1,6 +1,7 @@
 //! `scantrack template-cost`.
 
 use super::options::ComputeOptions;
+use super::out_folder::spare_inputs;
 use crate::Error;
 use crate::io::images::{TemplateSettings, read_image, write_image};
 use crate::io::{atomic, config};
@@ -29,6 +30,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut settings: TemplateSettings = config::load(args.compute.config.as_deref())?;
     let backend = args.compute.start(settings.backend, settings.threads)?;
     settings.template = args.template.unwrap_or(settings.template);
+    let inputs = [&args.image, &settings.template].into_iter().chain(&args.compute.config);
+    spare_inputs(args.difference.iter().chain(&args.winner), inputs, "name for the picture")?;
     let template = settings.load_template()?;
     let patches = read_image(&args.image)?;
     let mut pipeline = TemplateCost::new(template, backend)?;

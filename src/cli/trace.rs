@@ -1,6 +1,7 @@
 //! `scantrack trace`: the centreline of a tube and its branches.
 
 use super::options::ComputeOptions;
+use super::out_folder::OutFolder;
 use crate::Backend;
 use crate::io::atomic::{self, PendingFile};
 use crate::io::config;
@@ -76,6 +77,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         args.out.display()
     );
 
+    let inputs = [&args.volume].into_iter().chain(&args.reference).chain(&args.compute.config);
+    let _folder = OutFolder::claim(&args.out, &["trace.swc", "summary.json", "overview.png"], inputs)?;
     let started = Instant::now();
     let trace = tracer.trace(&volume, args.seed).with_context(|| args.volume.display().to_string())?;
     let compute_ms = ComputeMs::of(&[started.elapsed()]);

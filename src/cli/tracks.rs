@@ -4,8 +4,9 @@ mod summary;
 mod truth;
 
 use super::options::ComputeOptions;
-use super::progress;
-use crate::io::atomic::{PendingFile, commit};
+use super::out_folder::OutFolder;
+use super::{progress, signals};
+use crate::io::atomic::PendingFile;
 use crate::io::tpc::results::ResultTables;
 use crate::io::tpc::{Events, ReadOptions, TracksSettings};
 use crate::io::{bag, config};
@@ -76,17 +77,12 @@ impl Args {
         Ok(settings)
     }
 
-    fn refuse_to_replace_input(&self) -> anyhow::Result<()> {
-        for result in ["tracks.csv", "clusters.csv"].iter().filter_map(|name| self.out.join(name).canonicalize().ok()) {
-            let mut inputs = self.files.iter().filter_map(|file| file.canonicalize().ok());
-            let is_input = inputs.any(|input| input == result || Some(&*input) == result.parent());
-            anyhow::ensure!(
-                !is_input,
-                "{}: the results would replace this input; choose another --out",
-                result.display()
-            );
-        }
-        Ok(())
+    fn claim_out(&self, detector: &str) -> anyhow::Result<OutFolder> {
+        // A table in a folder that is read is an input too.
+        let tables = ["tracks.csv", "clusters.csv"];
+        let files = self.files.iter().flat_map(|file| [file.clone(), file.join(tables[0]), file.join(tables[1])]);
+        let inputs = files.chain([detector.into()]).chain(self.compute.config.clone());
+        OutFolder::claim(&self.out, &[tables[0], tables[1], "summary.json", "overview.png"], inputs)
     }
 }
 
@@ -99,7 +95,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let options =
         ReadOptions { columns: args.columns.clone(), amplitude, topic: args.topic.clone(), unit: Some(detector.unit) };
     let events = Events::open(&args.files, &options)?;
-    args.refuse_to_replace_input()?;
+    let folder = args.claim_out(&settings.detector)?;
     let backend = args.compute.start(settings.backend, settings.threads)?;
     let mut finder = TrackFinder::new(settings.tracking.clone(), detector.clone(), backend)?;
 
@@ -107,9 +103,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut summary = Summary::new(settings.tracking.method, &detector);
     let mut truth = args.truth.map(|column| Truth::new(column, args.findable, &detector));
     let mut display = EventDisplay::new(&detector);
-    progress::catch_interrupt()?;
+    signals::allow_early_stop();
     let bar = progress::bar(None, "events")?;
-    for event in events.take_while(|_| !progress::interrupted()) {
+    for event in events.take_while(|_| !signals::interrupted()) {
         let event = event?;
         let start = Instant::now();
         let result = finder.find(&event.clusters, event.amplitudes.as_deref());
@@ -128,12 +124,13 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     summary.warn();
     let json = summary.to_json(finder.backend(), truth.as_ref());
     let summary_file = PendingFile::with(&args.out.join("summary.json"), |file| writeln!(file, "{json:#}"))?;
-    commit(tables.finish()?.into_iter().chain([summary_file, display.render(&args.out.join("overview.png"))?]))?;
+    let files = tables.finish()?.into_iter().chain([summary_file, display.render(&args.out.join("overview.png"))?]);
+    let folder = folder.commit(files, json["interrupted"] == true)?;
     let out = &mut std::io::stdout();
     if args.compute.json {
         return Ok(writeln!(out, "{json:#}")?);
     }
     summary.print(out, finder.backend())?;
     truth.map_or(Ok(()), |truth| truth.print(out))?;
-    Ok(writeln!(out, "results are in {}", args.out.display())?)
+    Ok(writeln!(out, "results are in {}", folder.display())?)
 }

@@ -123,6 +123,10 @@ impl FrameTree {
     }
 }
 
+pub(super) fn same_frame(a: &str, b: &str) -> bool {
+    plain(a) == plain(b)
+}
+
 /// ROS 1 names often start with a slash, which tf2 ignores.
 fn plain(frame: &str) -> &str {
     frame.trim_start_matches('/')

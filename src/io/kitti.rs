@@ -1,26 +1,88 @@
-//! KITTI `.bin` scans: little-endian floats with no header.
+//! `.bin` scans: little-endian floats with no header, four to a point in KITTI and five in nuScenes.
 
 use super::Parsed;
 use super::cloud_file::CloudFile;
 use super::records::{Layout, Records, Scalar};
+use std::sync::Once;
 
+const KITTI: [&str; 4] = ["x", "y", "z", "intensity"];
+const NUSCENES: [&str; 5] = ["x", "y", "z", "intensity", "ring"];
+const FLOAT: usize = size_of::<f32>();
+
+/// The other numbers of values to a point that are looked for.
+const OTHER_WIDTHS: [usize; 4] = [3, 5, 6, 7];
+/// The values are sampled in this many runs, each a whole number of points at every width.
+const RUNS: usize = 8;
+const RUN_LENGTH: usize = 420;
+/// Columns of a wrong width explain about 1% of the variance by chance, even in the smallest sample.
+const LEAST_EXPLAINED: f64 = 0.05;
+/// No lidar sees this many metres far. The halves of a float64 often lie beyond it.
+const ABSURD: f32 = 1e12;
+
+/// A file of another width than KITTI's would come out scrambled, so the width is told from the values.
 pub(super) fn read(file: &mut CloudFile) -> Parsed<Records> {
-    read_floats(file, &["x", "y", "z", "intensity"])
+    let bytes = read_all(file)?;
+    let sample = sample(&bytes);
+    if sample.iter().step_by(2).filter(|value| value.is_finite() && value.abs() > ABSURD).count() > sample.len() / 20 {
+        return Err("the values are not x, y, z and intensity as little-endian float32; are they float64, or packed? \
+            Convert the scans to that layout, or to PLY"
+            .into());
+    }
+    let Some(width) = other_width(&sample) else { return records(bytes, KITTI.map(str::to_owned).to_vec()) };
+    static SAID: Once = Once::new();
+    SAID.call_once(|| {
+        tracing::warn!("a .bin file has {width} float32 values a point, not KITTI's 4; the first are taken for x, y, z")
+    });
+    let name =
+        |column: usize| KITTI[..3].get(column).map_or_else(|| format!("value{}", column + 1), |&axis| axis.into());
+    records(bytes, (0..width).map(name).collect())
 }
 
-/// nuScenes' `.pcd.bin` has a fifth value, and would come out scrambled if read as KITTI's.
 pub(super) fn read_nuscenes(file: &mut CloudFile) -> Parsed<Records> {
-    read_floats(file, &["x", "y", "z", "intensity", "ring"])
+    records(read_all(file)?, NUSCENES.map(str::to_owned).to_vec())
 }
 
-fn read_floats(file: &mut CloudFile, names: &[&str]) -> Parsed<Records> {
-    let (size, point_step) = (file.remaining() as usize, names.len() * size_of::<f32>());
-    if !size.is_multiple_of(point_step) {
+fn read_all(file: &mut CloudFile) -> Parsed<Vec<u8>> {
+    layout(KITTI.map(str::to_owned).to_vec(), file.remaining() as usize).checked_size()?;
+    let mut bytes = Vec::new();
+    file.read(file.remaining(), &mut bytes).map(|()| bytes)
+}
+
+fn layout(names: Vec<String>, size: usize) -> Layout {
+    let points = size / (names.len() * FLOAT);
+    Layout::packed(names.into_iter().map(|name| (name, Scalar::F32, 1)), points)
+}
+
+fn records(bytes: Vec<u8>, names: Vec<String>) -> Parsed<Records> {
+    let size = bytes.len();
+    if !size.is_multiple_of(names.len() * FLOAT) {
         let names = names.join(", ");
         return Err(format!(
             "{size} bytes are not a whole number of points ({names} as float32); the file is cut short or has another layout"
         ));
     }
-    let fields = names.iter().map(|&name| (name.to_owned(), Scalar::F32, 1));
-    file.binary_rows(Layout::packed(fields, size / point_step), "points")
+    Records::new(layout(names, size), bytes)
+}
+
+/// Empty for a file too small to judge.
+fn sample(bytes: &[u8]) -> Vec<f32> {
+    let runs = bytes.chunks_exact(RUN_LENGTH * FLOAT);
+    let stride = runs.len().div_ceil(RUNS).max(1);
+    runs.step_by(stride).flat_map(|run| run.chunks_exact(FLOAT).map(bytemuck::pod_read_unaligned::<f32>)).collect()
+}
+
+/// At the true width, columns differ in magnitude, as x does from z. At any other, each is the same mixture.
+fn other_width(sample: &[f32]) -> Option<usize> {
+    let magnitudes: Vec<f64> = sample.iter().map(|value| (value.abs().min(1000.0) + 0.01).ln().into()).collect();
+    let mean = magnitudes.iter().sum::<f64>() / magnitudes.len() as f64;
+    let variance: f64 = magnitudes.iter().map(|magnitude| (magnitude - mean).powi(2)).sum();
+    let explained = |width: usize| {
+        let offset = |column| magnitudes.iter().skip(column).step_by(width).map(|it| it - mean).sum::<f64>();
+        (0..width).map(|column| offset(column).powi(2)).sum::<f64>() / (magnitudes.len() / width) as f64 / variance
+    };
+    let shares = OTHER_WIDTHS.map(explained);
+    let best = shares.into_iter().fold(0.0, f64::max);
+    // Six columns explain whatever three do.
+    let (width, _) = OTHER_WIDTHS.into_iter().zip(shares).find(|&(_, share)| share > 0.9 * best)?;
+    (best > LEAST_EXPLAINED && best > 2.0 * explained(KITTI.len())).then_some(width)
 }

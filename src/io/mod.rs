@@ -12,18 +12,24 @@ pub(crate) mod atomic;
 pub(crate) mod bag;
 pub(crate) mod cloud_file;
 pub(crate) mod config;
+pub(crate) mod extrinsic;
 pub(crate) mod folder;
 pub(crate) mod frames;
 pub mod images;
+mod imu_csv;
 mod kitti;
 pub(crate) mod lidar_settings;
+pub(crate) mod livox;
 pub mod map;
+pub(crate) mod motion;
 mod pcd;
 pub(crate) mod ply;
 pub(crate) mod point_time;
 pub(crate) mod poses;
 pub(crate) mod records;
+pub(crate) mod rig;
 pub(crate) mod source;
+pub(crate) mod temporary;
 pub(crate) mod text;
 pub mod tpc;
 
@@ -34,6 +40,11 @@ pub use source::read_scans;
 
 /// A value, or what is wrong with the data. The caller knows the file or topic, and adds it.
 pub(crate) type Parsed<T> = Result<T, String>;
+
+/// What these mutexes guard stays usable after a panic on another thread.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
 
 /// Lets the fuzz targets reach a bag's TF, which is not public.
 #[cfg(fuzzing)]

@@ -25,7 +25,7 @@ const UNITS: [(&str, f64, RangeInclusive<f64>); 4] = [
 ];
 
 /// How far in seconds a sweep may lie from its stamp and still be on the same clock.
-const MAX_STAMP_DISTANCE: f64 = 0.15;
+pub(super) const MAX_STAMP_DISTANCE: f64 = 0.15;
 
 /// Near time zero a sweep fits both origins. It is absolute only where that fits better by this many seconds.
 const ABSOLUTE_MARGIN: f64 = 0.02;

@@ -146,7 +146,12 @@ impl Records {
         if layout.height <= 1 || layout.row_step == 0 {
             layout.row_step = layout.row_size();
         }
-        let (size, held) = (layout.checked_size()?, bytes.len() - start);
+        // Whatever row_step says, data of just the points' size has no padding.
+        let held = bytes.len() - start;
+        if held == layout.points().saturating_mul(layout.point_step) {
+            layout.row_step = layout.row_size();
+        }
+        let size = layout.checked_size()?;
         let Layout { width, height, point_step, row_step, .. } = layout;
         if layout.points() > 0 {
             let end =

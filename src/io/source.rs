@@ -1,8 +1,9 @@
 //! A stream of stamped clouds from a folder or a bag.
 
-use super::bag::{self, Bag};
+use super::bag::{self, Bag, Transforms};
 use super::point_time::PointClock;
 use super::records::Records;
+use super::rig::Rig;
 use super::{cloud_file, folder};
 use crate::cloud::Scan;
 use crate::{Error, Result};
@@ -18,10 +19,29 @@ pub(crate) struct Entry {
     pub records: Result<Records>,
 }
 
-impl Entry {
-    pub fn into_scan(self, clock: &mut PointClock) -> Result<Scan> {
-        let cloud = clock.cloud(&self.records?, self.stamp).map_err(|cause| Error::file(&self.name, cause))?;
-        Ok(Scan { stamp: self.stamp, cloud })
+/// Makes the entries of a source into the scans of one sensor.
+pub(crate) struct Decoder {
+    clock: PointClock,
+    pub rig: Rig,
+    bag: Option<Bag>,
+    /// `None` until TF is first needed, which for most bags is never.
+    transforms: Option<Transforms>,
+}
+
+impl Decoder {
+    pub fn new(source: &Source, clock: PointClock, rig: Rig) -> Self {
+        Self { clock, rig, bag: source.bag.clone(), transforms: None }
+    }
+
+    pub fn scan(&mut self, entry: Entry) -> Result<Scan> {
+        let Entry { name, stamp, frame, records } = entry;
+        let (Self { clock, rig, bag, transforms }, records) = (self, records?);
+        let lookup = |target: &str, source: &str| {
+            let bag = bag.as_ref().ok_or("scan files have no TF")?;
+            transforms.get_or_insert_with(|| Transforms::of(bag)).find(target, source, Some(stamp))
+        };
+        let cloud = clock.cloud(&records, stamp).and_then(|cloud| rig.gather(&frame, cloud, lookup));
+        Ok(Scan { stamp, cloud: cloud.map_err(|cause| Error::file(&name, cause))? })
     }
 }
 
@@ -29,19 +49,27 @@ impl Entry {
 pub(crate) struct Source {
     /// How many there are, where that is known without reading them.
     pub total: Option<u64>,
+    pub bag: Option<Bag>,
+    /// The folder that holds the scan files.
+    pub folder: Option<PathBuf>,
     entries: Box<dyn Iterator<Item = Entry> + Send>,
 }
 
 impl Source {
-    /// `topic` chooses among a bag's PointCloud2 topics, and is not needed where there is only one.
+    /// `topic` chooses among a bag's topics of clouds, and is not needed where there is only one.
     pub fn open(input: &Path, topic: Option<&str>) -> Result<Self> {
         let is_folder = input.metadata().map_err(|error| Error::file(input, error))?.is_dir();
         keep_scan_buffers_mapped();
         if bag::is_bag(input) {
             let bag = Bag::open(input)?;
-            let topic = bag.cloud_topic(&bag.topics()?, topic)?;
+            let topic = bag.cloud_topic(topic)?;
             tracing::info!("reading {topic}");
-            return Ok(Self { total: Some(topic.count), entries: Box::new(bag.clouds(topic)) });
+            return Ok(Self {
+                total: Some(topic.count),
+                entries: Box::new(bag.clouds(topic)),
+                bag: Some(bag),
+                folder: None,
+            });
         }
         if let Some(topic) = topic {
             tracing::warn!("{} is not a bag, so the topic {topic} is not used", input.display());
@@ -56,7 +84,13 @@ impl Source {
                 ));
             }
         };
-        Ok(Self { total: Some(scans.len() as u64), entries: Box::new(scans.into_iter().map(folder::read)) })
+        let folder = is_folder.then(|| folder::scan_folder(input));
+        Ok(Self {
+            total: Some(scans.len() as u64),
+            bag: None,
+            folder,
+            entries: Box::new(scans.into_iter().map(folder::read)),
+        })
     }
 }
 
@@ -76,14 +110,16 @@ impl Iterator for Source {
     }
 }
 
-/// Streams the scans of a bag, or of a folder in natural order, with per-point time relative to each stamp.
+/// Streams the scans of a bag, or of a folder, in order and with per-point time relative to each stamp.
 ///
-/// `topic` chooses among a bag's PointCloud2 topics, and is not needed where there is only one.
+/// `topic` chooses among a bag's topics of clouds, and is not needed where there is only one. Where its clouds are in
+/// several frames, TF brings all into the first.
 /// A damaged scan is an `Err` item, and the stream goes on after it.
 pub fn read_scans<P: AsRef<Path>>(
     input: P,
     topic: Option<&str>,
 ) -> Result<impl Iterator<Item = Result<Scan>> + Send + use<P>> {
-    let mut clock = PointClock::silent();
-    Ok(Source::open(input.as_ref(), topic)?.map(move |entry| entry.into_scan(&mut clock)))
+    let source = Source::open(input.as_ref(), topic)?;
+    let mut decoder = Decoder::new(&source, PointClock::silent(), Rig::new(0.0, f32::INFINITY));
+    Ok(source.map(move |entry| decoder.scan(entry)))
 }

@@ -18,6 +18,7 @@ mod attempt;
 mod config;
 mod cpu;
 mod cuda;
+mod imu_sample;
 mod local_map;
 mod motion;
 mod pipeline;
@@ -30,6 +31,7 @@ mod tracker;
 mod twist;
 
 pub use config::OdometryConfig;
+pub use imu_sample::ImuSample;
 pub use pipeline::Odometry;
 
 use crate::registration::Registration;

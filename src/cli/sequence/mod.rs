@@ -4,23 +4,26 @@ mod reader;
 mod reference;
 mod results;
 mod summary;
+mod worker;
 
 pub(super) use results::Outcome;
 
 use super::options::ComputeOptions;
-use super::progress;
+use super::out_folder::OutFolder;
+use super::{progress, signals};
 use crate::Backend;
 use crate::cloud::Scan;
-use crate::io::atomic::PendingFile;
+use crate::io::config;
 use crate::io::lidar_settings::LidarSettings;
-use crate::io::{config, folder};
+use crate::io::source::Source;
 use crate::odometry::{Estimate, Odometry};
 use indicatif::ProgressBar;
 use nalgebra::Isometry3;
-use reader::Reader;
+use reader::Decoded;
 use reference::Reference;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use worker::Worker;
 
 #[derive(clap::Args)]
 #[group(id = "sequence")]
@@ -30,7 +33,7 @@ pub(super) struct Args {
     /// The folder for the results
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
-    /// The bag's PointCloud2 topic, where it has several
+    /// The bag's topic of clouds, where it has several
     #[arg(long, value_name = "NAME")]
     topic: Option<String>,
     /// Give the poses of this frame, through the bag's TF [default: the cloud's own frame]
@@ -44,14 +47,12 @@ pub(super) struct Args {
 }
 
 impl Args {
-    /// Only `slam` may write where a map is saved, since it replaces the whole of it.
-    pub fn spare_saved_map(&self) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            !crate::io::map::is_map(&self.out),
-            "{}: the results would replace the map's own poses; choose another folder for --out",
-            self.out.display()
-        );
-        Ok(())
+    /// The files that the run reads, and some names that are none, such as topics.
+    fn inputs(&self) -> impl Iterator<Item = &Path> {
+        [Some(&self.input), self.reference.as_ref(), self.compute.config.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(PathBuf::as_path)
     }
 }
 
@@ -79,7 +80,8 @@ pub(super) struct Run<'a> {
     /// The back end that was asked for.
     pub backend: Backend,
     args: &'a Args,
-    reader: Reader,
+    out: OutFolder,
+    reader: Worker<Decoded>,
     reference: Option<Reference>,
     odometry: Odometry,
     bar: ProgressBar,
@@ -96,22 +98,27 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Whatever can be wrong with the arguments is found here, before the long part.
-    pub fn start(args: &'a Args) -> anyhow::Result<Self> {
+    /// Whatever can be wrong with the arguments is found here, before the long part. `results` and `input` are the
+    /// subcommand's own files.
+    pub fn start(args: &'a Args, results: &[&str], input: Option<&Path>) -> anyhow::Result<Self> {
         let started = Instant::now();
         let mut settings: LidarSettings = config::load(args.compute.config.as_deref())?;
         settings.base_frame = args.base_frame.clone().unwrap_or(settings.base_frame);
         let backend = args.compute.start(settings.backend, settings.threads)?;
         let reference = args.reference.as_deref().map(Reference::read).transpose()?;
-        let reader = Reader::start(&args.input, args.topic.as_deref(), &settings)?;
+        let source = Source::open(&args.input, args.topic.as_deref())?;
         let odometry = Odometry::new(settings.odometry.clone(), backend)?;
-        check_output(args)?;
-        progress::catch_interrupt()?;
+        let (total, scan_folder) = (source.total, source.folder.clone());
+        let reader = reader::start(source, &args.input, &settings)?;
+        let out = OutFolder::claim(&args.out, &[&results::FILES, results].concat(), args.inputs().chain(input))?;
+        spare_scans(scan_folder.as_deref(), &args.out)?;
+        signals::allow_early_stop();
         Ok(Self {
-            bar: progress::bar(reader.total, "scans")?,
+            bar: progress::bar(total, "scans")?,
             settings,
             backend,
             args,
+            out,
             reader,
             reference,
             odometry,
@@ -198,13 +205,11 @@ impl<'a> Run<'a> {
     }
 }
 
-fn check_output(args: &Args) -> anyhow::Result<()> {
-    drop(PendingFile::create(&args.out.join(results::SUMMARY))?);
+fn spare_scans(scan_folder: Option<&Path>, out: &Path) -> anyhow::Result<()> {
     anyhow::ensure!(
-        crate::io::bag::is_bag(&args.input)
-            || folder::scan_folder(&args.input).canonicalize()? != args.out.canonicalize()?,
+        scan_folder.map(Path::canonicalize).transpose()? != Some(out.canonicalize()?),
         "{}: this folder holds the scans, among which map.ply would count as one; choose another for --out",
-        args.out.display()
+        out.display()
     );
     Ok(())
 }

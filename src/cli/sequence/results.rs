@@ -2,16 +2,17 @@
 
 use super::summary::Summary;
 use super::{Run, State, Step};
-use crate::cli::progress;
+use crate::cli::out_folder::SUMMARY;
+use crate::cli::signals;
 use crate::cloud::Point;
-use crate::io::atomic::{self, PendingFile};
-use crate::io::poses;
+use crate::io::atomic::PendingFile;
+use crate::io::{map, poses};
 use crate::plot::lidar::Overview;
 use anyhow::bail;
 use nalgebra::Isometry3;
 use std::io::Write;
 
-pub(super) const SUMMARY: &str = "summary.json";
+pub(super) const FILES: [&str; 4] = ["poses_kitti.txt", "poses_tum.txt", "overview.png", SUMMARY];
 
 /// What a subcommand adds to the run's own results.
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl Run<'_> {
         let input = self.args.input.display();
         match self.steps.first().map(|step| &step.state) {
             _ if self.has_map => Ok(()),
-            _ if progress::interrupted() => bail!("interrupted before the first usable scan; nothing was written"),
+            _ if signals::interrupted() => bail!("interrupted before the first usable scan; nothing was written"),
             Some(State::Corrupt(cause)) if self.latencies.is_empty() => {
                 bail!("{input}: no scan can be read. The first: {cause}")
             }
@@ -78,7 +79,8 @@ impl Run<'_> {
             overview.render(&out.join("overview.png"))?,
             PendingFile::with(&out.join(SUMMARY), |file| writeln!(file, "{json}"))?,
         ]);
-        atomic::commit(outcome.files)?;
+        let out = self.out.commit(outcome.files, summary.interrupted)?;
+        map::remove_stale_data(&out);
 
         let mut closing = summary.lines();
         closing.extend(outcome.remarks);

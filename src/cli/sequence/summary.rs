@@ -3,7 +3,7 @@
 use super::reference::Accuracy;
 use super::{Run, State};
 use crate::Backend;
-use crate::cli::progress;
+use crate::cli::signals;
 use crate::evaluation;
 use crate::io::lidar_settings::LidarSettings;
 use crate::timing::ComputeMs;
@@ -16,7 +16,7 @@ use serde_json::Value;
 pub(super) struct Summary<'a> {
     backend: Backend,
     scans: usize,
-    interrupted: bool,
+    pub interrupted: bool,
     path_length_m: f64,
     compute_ms: ComputeMs,
     throughput_ms: f64,
@@ -53,7 +53,7 @@ impl<'a> Summary<'a> {
         Self {
             backend: run.odometry.backend(),
             scans: run.steps.len(),
-            interrupted: progress::interrupted(),
+            interrupted: signals::interrupted(),
             path_length_m: evaluation::distances(&path).pop().unwrap_or(0.0),
             compute_ms: ComputeMs::of(&run.latencies),
             throughput_ms: run.compute.as_secs_f64() * 1e3 / run.latencies.len() as f64,

@@ -2,7 +2,7 @@
 
 use super::truth::Truth;
 use crate::Backend;
-use crate::cli::progress;
+use crate::cli::signals;
 use crate::io::tpc::Event;
 use crate::timing::ComputeMs;
 use crate::tracking::{Detector, Method, Reconstruction};
@@ -93,7 +93,7 @@ impl<'a> Summary<'a> {
             "crowded_clusters": self.counts.crowded,
             "incomplete_events": self.incomplete_events,
             "damaged_events": self.damaged_events,
-            "interrupted": progress::interrupted(),
+            "interrupted": signals::interrupted(),
             "compute_ms": compute_ms,
             "throughput_ms": compute_ms.mean,
         });

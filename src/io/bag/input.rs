@@ -5,7 +5,6 @@ use crate::io::Parsed;
 use crate::io::records::MAX_BYTES;
 use std::fs::File;
 use std::io::{BufReader, Read};
-use std::path::Path;
 
 /// Where records are read from: the file, or an unpacked chunk.
 pub(super) trait Input {
@@ -63,9 +62,13 @@ pub(super) struct FileInput {
 }
 
 impl FileInput {
-    pub fn open(path: &Path) -> std::io::Result<Self> {
-        let file = File::open(path)?;
-        Ok(Self { size: file.metadata()?.len(), position: 0, reader: BufReader::new(file) })
+    /// `file` must be at its start.
+    pub fn new(file: File) -> Parsed<Self> {
+        Ok(Self {
+            size: file.metadata().map_err(|error| error.to_string())?.len(),
+            position: 0,
+            reader: BufReader::new(file),
+        })
     }
 
     /// Reads the bytes that every file of a format starts with. `format` completes "this is not ...".

@@ -1,7 +1,7 @@
 //! The records of an MCAP file (<https://mcap.dev/spec>).
 
 use super::Topic;
-use super::chunked::{Chunk, Format, Record};
+use super::chunked::{Chunk, Format, IndexEntry, Record};
 use super::input::{FileInput, Input};
 use super::wire::{Blob, Wire};
 use crate::io::Parsed;
@@ -15,13 +15,14 @@ const CHANNEL: u8 = 0x04;
 const MESSAGE: u8 = 0x05;
 const CHUNK: u8 = 0x06;
 const MESSAGE_INDEX: u8 = 0x07;
+const CHUNK_INDEX: u8 = 0x08;
 const STATISTICS: u8 = 0x0b;
 
 /// An opcode and a length.
 const RECORD_PREFIX_SIZE: u64 = 9;
 const FOOTER_SIZE: u64 = 20;
-/// Sequence number, log time and publish time.
-const MESSAGE_TIMES_SIZE: usize = 20;
+/// Channel, sequence number, log time and publish time.
+const MESSAGE_HEAD_SIZE: u64 = 22;
 /// A chunk's first and last log time.
 const CHUNK_TIMES_SIZE: usize = 16;
 const INDEX_ENTRY_SIZE: usize = 16;
@@ -53,9 +54,10 @@ impl Format for Mcap {
             FOOTER => input.skip(length).map(|()| Record::End),
             SCHEMA => self.schema(&mut Wire::packed(&input.read(length)?)),
             CHANNEL => self.channel(&mut Wire::packed(&input.read(length)?)),
-            MESSAGE => message(input.read(length)?),
+            MESSAGE => message(&mut Wire::packed(&input.read(MESSAGE_HEAD_SIZE)?), length),
             CHUNK => chunk(length > input.remaining(), input.read(length.min(input.remaining()))?),
             MESSAGE_INDEX => message_index(&mut Wire::packed(&input.read(length)?)),
+            CHUNK_INDEX => chunk_index(&mut Wire::packed(&input.read(length)?)),
             STATISTICS => statistics(&mut Wire::packed(&input.read(length)?)),
             _ => input.skip(length).map(|()| Record::Other),
         }
@@ -74,12 +76,10 @@ impl Mcap {
     }
 }
 
-fn message(body: Blob) -> Parsed<Record> {
-    let mut wire = Wire::packed(&body);
-    let channel = wire.u16()?;
-    wire.take(MESSAGE_TIMES_SIZE)?;
-    let start = wire.position();
-    Ok(Record::Message(channel.into(), body.after(start)))
+fn message(head: &mut Wire, length: u64) -> Parsed<Record> {
+    let size = length.checked_sub(MESSAGE_HEAD_SIZE).ok_or("a message is shorter than its head")?;
+    let (channel, _sequence, time) = (head.u16()?.into(), head.u32()?, head.u64()?);
+    Ok(Record::Message { channel, time, size })
 }
 
 fn chunk(is_cut: bool, mut body: Blob) -> Parsed<Record> {
@@ -95,11 +95,16 @@ fn message_index(wire: &mut Wire) -> Parsed<Record> {
     Ok(Record::ChunkCount(wire.u16()?.into(), (wire.counted()?.len() / INDEX_ENTRY_SIZE) as u64))
 }
 
+fn chunk_index(wire: &mut Wire) -> Parsed<Record> {
+    let (earliest, _latest, position) = (wire.u64()?, wire.u64()?, wire.u64()?);
+    Ok(Record::Index(IndexEntry { chunk: Some((position, earliest)), ..IndexEntry::default() }))
+}
+
 fn statistics(wire: &mut Wire) -> Parsed<Record> {
     wire.take(STATISTICS_TOTALS_SIZE)?;
     let (mut entries, mut counts) = (Wire::packed(wire.counted()?), Vec::new());
     while !entries.is_finished() {
         counts.push((entries.u16()?.into(), entries.u64()?));
     }
-    Ok(Record::Counts(counts))
+    Ok(Record::Index(IndexEntry { counts, chunk: None }))
 }

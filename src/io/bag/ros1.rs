@@ -1,11 +1,12 @@
 //! The records of a ROS 1 bag, format 2.0.
 
 use super::Topic;
-use super::chunked::{Chunk, Format, Record};
+use super::chunked::{Chunk, Format, IndexEntry, Record};
 use super::input::{FileInput, Input};
 use super::wire::{Blob, Wire};
 use crate::io::Parsed;
 use crate::io::records::MAX_BYTES;
+use crate::io::text::NANOSECONDS_PER_SECOND;
 
 const MAGIC: &[u8] = b"#ROSBAG V2.0\n";
 
@@ -49,27 +50,28 @@ impl Format for Ros1 {
         let (header, length) = record_start(input)?;
         let connection = || value(&header, "conn")?.u32();
         match value(&header, "op")?.u8()? {
-            MESSAGE => Ok(Record::Message(connection()?, input.read(length)?)),
+            MESSAGE => Ok(Record::Message { channel: connection()?, time: time(&header, "time")?, size: length }),
             CONNECTION => {
                 let (name, kind) = (text(&header, "topic")?, text(&input.read(length)?, "type")?);
                 Ok(Record::Channel(connection()?, Topic { name, kind, encoding: "ros1".into(), count: 0 }))
             }
             CHUNK => chunk(&header, length, self.index_position == 0 && length == 0, input),
             INDEX_DATA => input.skip(length).and(Ok(Record::ChunkCount(connection()?, length / INDEX_ENTRY_SIZE))),
-            CHUNK_INFO => self.chunk_info(&mut Wire::packed(&input.read(length)?)),
+            CHUNK_INFO => self.chunk_info(&header, &mut Wire::packed(&input.read(length)?)),
             _ => input.skip(length).map(|()| Record::Other),
         }
     }
 }
 
 impl Ros1 {
-    fn chunk_info(&mut self, entries: &mut Wire) -> Parsed<Record> {
+    fn chunk_info(&mut self, header: &[u8], entries: &mut Wire) -> Parsed<Record> {
         let mut counts = Vec::new();
         while !entries.is_finished() {
             counts.push((entries.u32()?, entries.u32()?.into()));
         }
         self.chunk_infos_read += 1;
-        Ok(Record::Counts(counts))
+        let chunk = Some((value(header, "chunk_pos")?.u64()?, time(header, "start_time")?));
+        Ok(Record::Index(IndexEntry { counts, chunk }))
     }
 }
 
@@ -101,6 +103,11 @@ fn field<'a>(fields: &'a [u8], name: &str) -> Parsed<&'a [u8]> {
 
 fn value<'a>(fields: &'a [u8], name: &str) -> Parsed<Wire<'a>> {
     field(fields, name).map(Wire::packed)
+}
+
+fn time(fields: &[u8], name: &str) -> Parsed<u64> {
+    let mut wire = value(fields, name)?;
+    Ok(u64::from(wire.u32()?) * NANOSECONDS_PER_SECOND as u64 + u64::from(wire.u32()?))
 }
 
 fn text(fields: &[u8], name: &str) -> Parsed<String> {

@@ -9,7 +9,7 @@ use super::wire::{Blob, Wire};
 use crate::io::Parsed;
 use crate::io::records::MAX_BYTES;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::fs::File;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
 const TABLE_BRANCH: u8 = 0x05;
@@ -21,18 +21,20 @@ const PAGES_PER_READ: usize = 64;
 /// A page that continues a large row starts with the number of the next one.
 const LINK_SIZE: usize = 4;
 
-/// A row of the table `messages`: where its cell lies, and its topic.
+/// A row of the table `messages`: where its cell lies, its topic and its log time.
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     page: u64,
     offset: usize,
     pub topic: i64,
+    pub time: i64,
 }
 
 /// A row as its leaf page holds it.
 struct Cell<'a> {
     id: i64,
     topic: i64,
+    time: i64,
     /// The size of the whole row, its first part, and the page on which it goes on.
     size: usize,
     local: &'a [u8],
@@ -49,8 +51,8 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn open(path: &Path) -> Parsed<Self> {
-        let mut file = FileInput::open(path).map_err(|error| error.to_string())?;
+    pub fn open(file: File) -> Parsed<Self> {
+        let mut file = FileInput::new(file)?;
         file.read_magic(MAGIC, "an SQLite bag")?;
         let header = file.read(16)?;
         let (reserved, page_count) = (header[4], big_endian(&header[12..]));
@@ -87,7 +89,9 @@ impl Pages {
 
     fn rows_on(&mut self, page: u64) -> Vec<(i64, Row)> {
         let content = self.read(page, 1).filter(|content| content.first() == Some(&TABLE_LEAF)).unwrap_or_default();
-        let row = |offset| self.cell(&content, offset).map(|cell| (cell.id, Row { page, offset, topic: cell.topic }));
+        let row = |offset| {
+            self.cell(&content, offset).map(|cell| (cell.id, Row { page, offset, topic: cell.topic, time: cell.time }))
+        };
         cell_offsets(&content, LEAF_HEADER_SIZE).filter_map(row).collect()
     }
 
@@ -131,11 +135,12 @@ impl Pages {
             return None;
         };
         let has_four_columns = row.position() as u64 == header_size;
-        let (topic, _) = (integer(&mut row, topic)?, integer(&mut row, time)?);
+        let (topic, time) = (integer(&mut row, topic)?, integer(&mut row, time)?);
         let ends_with_blob = data == 12 + 2 * (size - row.position()) as u64;
         (has_four_columns && ends_with_blob).then(|| Cell {
             id,
             topic,
+            time,
             size,
             local,
             next_page,
@@ -177,7 +182,7 @@ fn varint(wire: &mut Wire) -> Option<u64> {
     Some(value << 8 | u64::from(wire.u8().ok()?))
 }
 
-/// A column of the given serial type, if that is an integer's. Topic ids are never negative.
+/// A column of the given serial type, if that is an integer's. Topic ids and log times are never negative.
 fn integer(row: &mut Wire, serial_type: u64) -> Option<i64> {
     let size = match serial_type {
         1..=4 => serial_type as usize,

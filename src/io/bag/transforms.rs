@@ -1,12 +1,13 @@
 //! The TF that a bag recorded.
 
 use super::{Bag, Topic, messages};
+use crate::io::Parsed;
 use crate::io::frames::{FrameTree, Link};
 use crate::{Error, Result};
 use nalgebra::Isometry3;
 use std::path::{Path, PathBuf};
 
-/// A bag's `/tf` and `/tf_static` in the order of recording. It reads the bag by itself, and only as far as asked.
+/// A bag's `/tf` and `/tf_static` in the order of recording. It reads the bag only as far as asked.
 pub(crate) struct Transforms {
     path: PathBuf,
     links: Box<dyn Iterator<Item = Link> + Send>,
@@ -14,28 +15,38 @@ pub(crate) struct Transforms {
 }
 
 impl Transforms {
+    #[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only the nodes read TF apart from the clouds"))]
     pub fn open(path: &Path) -> Result<Self> {
-        let bag = Bag::open(path)?;
-        let warnings = bag.warnings(path);
+        Ok(Self::of(&Bag::open(path)?))
+    }
+
+    pub fn of(bag: &Bag) -> Self {
+        let warnings = bag.parts.warnings.clone();
+        let path = warnings.path.clone();
         let links = bag.messages(Topic::is_tf).flat_map(move |message| {
             messages::transforms(message)
                 .inspect_err(|_| warnings.say("damaged TF messages are skipped"))
                 .unwrap_or_default()
         });
-        Ok(Self { path: path.to_owned(), links: Box::new(links), tree: FrameTree::default() })
+        Self { path, links: Box::new(links), tree: FrameTree::default() }
     }
 
-    /// `base_from_sensor` at `stamp`. It reads on until that is known; past the last sample, that one holds.
-    pub fn lookup(&mut self, base: &str, sensor: &str, stamp: i64) -> Result<Isometry3<f64>> {
+    /// `target_from_source` at `stamp`, or as it is first known. It reads on until then; past the last sample, that
+    /// one holds.
+    pub fn find(&mut self, target: &str, source: &str, stamp: Option<i64>) -> Parsed<Isometry3<f64>> {
         loop {
-            if let Ok(base_from_sensor) = self.tree.lookup(base, sensor, Some(stamp)) {
-                return Ok(base_from_sensor);
+            if let Ok(target_from_source) = self.tree.lookup(target, source, stamp) {
+                return Ok(target_from_source);
             }
-            let Some(link) = self.links.next() else { break };
+            let Some(link) = self.links.next() else { return self.tree.lookup(target, source, None) };
             self.tree.insert(link);
         }
+    }
+
+    /// `base_from_sensor` at `stamp`.
+    pub fn lookup(&mut self, base: &str, sensor: &str, stamp: i64) -> Result<Isometry3<f64>> {
         let remedy = "name another base_frame, or leave it empty for the sensor's own poses";
-        self.tree.lookup(base, sensor, None).map_err(|cause| Error::file(&self.path, format!("{cause}; {remedy}")))
+        self.find(base, sensor, Some(stamp)).map_err(|cause| Error::file(&self.path, format!("{cause}; {remedy}")))
     }
 }
 

@@ -4,7 +4,7 @@ use crate::io::Parsed;
 use std::ops::Deref;
 
 /// The tail of a buffer. A large message is handed on inside the buffer that it was read into.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Blob {
     pub bytes: Vec<u8>,
     pub start: usize,
@@ -38,20 +38,30 @@ pub(super) struct Wire<'a> {
     position: usize,
     big_endian: bool,
     max_alignment: usize,
+    /// XCDR2 puts the size in bytes before a sequence of structs, and in its delimited form before each struct too.
+    sizes_sequences: bool,
+    sizes_structs: bool,
 }
 
 impl<'a> Wire<'a> {
     pub fn packed(bytes: &'a [u8]) -> Self {
-        Self { bytes, position: 0, big_endian: false, max_alignment: 1 }
+        Self { bytes, position: 0, big_endian: false, max_alignment: 1, sizes_sequences: false, sizes_structs: false }
     }
 
     pub fn cdr(bytes: &'a [u8]) -> Parsed<Self> {
-        let (big_endian, max_alignment) = match bytes {
-            [0, kind @ (0 | 1), _, _, ..] => (*kind == 0, 8),
-            [0, kind @ (6 | 7), _, _, ..] => (*kind == 6, 4),
-            _ => return Err("the message does not start as CDR does".into()),
+        // XTypes 1.3, 7.6.3.1.2: the lowest bit of the kind says little-endian.
+        let &[0, kind @ (0 | 1 | 6..=9), _, _, ..] = bytes else {
+            return Err("the message does not start as plain or delimited CDR does".into());
         };
-        Ok(Self { bytes, position: CDR_HEADER_SIZE, big_endian, max_alignment })
+        let is_version_2 = kind >= 6;
+        Ok(Self {
+            bytes,
+            position: CDR_HEADER_SIZE,
+            big_endian: kind % 2 == 0,
+            max_alignment: if is_version_2 { 4 } else { 8 },
+            sizes_sequences: is_version_2,
+            sizes_structs: kind >= 8,
+        })
     }
 
     pub fn position(&self) -> usize {
@@ -97,6 +107,23 @@ impl<'a> Wire<'a> {
 
     pub fn f64(&mut self) -> Parsed<f64> {
         self.u64().map(f64::from_bits)
+    }
+
+    pub fn f32(&mut self) -> Parsed<f32> {
+        self.u32().map(f32::from_bits)
+    }
+
+    /// Moves to the first member of a struct.
+    pub fn begin_struct(&mut self) -> Parsed<()> {
+        if self.sizes_structs { self.u32().map(drop) } else { Ok(()) }
+    }
+
+    /// The length of a sequence of structs.
+    pub fn struct_count(&mut self) -> Parsed<usize> {
+        if self.sizes_sequences {
+            self.u32()?;
+        }
+        self.length()
     }
 
     /// A 32-bit size or count.

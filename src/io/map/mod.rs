@@ -1,18 +1,26 @@
 //! The map folder: what `slam` writes and `localize` reads. docs/slam.md describes the format.
 
 mod binary;
+mod centred;
 mod g2o;
 mod nav2;
 
-use super::atomic::{self, PendingFile};
-use super::ply;
+pub(crate) use centred::Centred;
+
+use super::atomic::{self, FolderLock, PendingFile};
 use crate::slam::{GridConfig, Map};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
-const MANIFEST: &str = "map.json";
+pub(crate) const MANIFEST: &str = "map.json";
+/// The files of a map, but for the data, which is named after its checksum.
+pub(crate) const FILES: [&str; 5] = ["map.ply", "map.pgm", "map.yaml", "graph.g2o", MANIFEST];
+const MAX_MANIFEST_BYTES: u64 = 1 << 20;
+/// Some thousands of kilometres of road.
+const MAX_DATA_BYTES: u64 = 16 << 30;
 const FORMAT: &str = "scantrack-map";
 const VERSION: u64 = 1;
 
@@ -47,8 +55,13 @@ impl Manifest {
 
     fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(MANIFEST);
-        let text =
-            fs::read(&path).map_err(|e| Error::file(&path, format!("{e}; a map is a folder that `slam` wrote")))?;
+        let mut text = Vec::new();
+        File::open(&path)
+            .and_then(|file| file.take(MAX_MANIFEST_BYTES + 1).read_to_end(&mut text))
+            .map_err(|error| Error::file(&path, format!("{error}; a map is a folder that `slam` wrote")))?;
+        if text.len() as u64 > MAX_MANIFEST_BYTES {
+            return Err(damaged(&path, format!("it is longer than the limit of {MAX_MANIFEST_BYTES} bytes")));
+        }
         let Identity { format, version } = serde_json::from_slice(&text).map_err(|error| damaged(&path, error))?;
         if format != FORMAT {
             return Err(Error::file(&path, format!("the format is {format:?}, not {FORMAT:?}")));
@@ -67,16 +80,17 @@ fn data_name(crc32: u32) -> String {
 
 /// Writes the map, and beside it map.ply, the grid for Nav2 and the graph as g2o.
 ///
-/// Whenever this is interrupted, [`load`] gives either the whole earlier map or the whole new one.
+/// Whenever this is interrupted, [`load`] gives either the whole earlier map or the whole new one. It is an error if
+/// another save, or a run of the command, is writing into `folder`.
 pub fn save(map: &Map, grid: &GridConfig, folder: impl AsRef<Path>) -> Result<()> {
     let folder = folder.as_ref();
-    let cloud = PendingFile::with(&folder.join("map.ply"), |file| ply::write(file, &map.cloud(), None))?;
-    atomic::commit([cloud].into_iter().chain(pending_files(map, grid, folder)?))?;
+    let _lock = FolderLock::take(folder)?;
+    atomic::commit(pending_files(map, grid, folder)?)?;
     remove_stale_data(folder);
     Ok(())
 }
 
-/// All files but map.ply. The manifest comes last: until it is renamed, the earlier one names the earlier data.
+/// All the files. The manifest comes last: until it is renamed, the earlier one names the earlier data.
 pub(crate) fn pending_files(map: &Map, grid: &GridConfig, folder: &Path) -> Result<Vec<PendingFile>> {
     let own = || -> Result<_> {
         let data = binary::encode(map);
@@ -87,8 +101,10 @@ pub(crate) fn pending_files(map: &Map, grid: &GridConfig, folder: &Path) -> Resu
             PendingFile::with(&folder.join(MANIFEST), |file| writeln!(file, "{:#}", serde_json::json!(manifest)))?,
         ])
     };
-    let (grid, own) = rayon::join(|| nav2::files(&map.grid(grid)?, folder), own);
-    Ok(grid?.into_iter().chain(own?).collect())
+    let centred = Centred::of(map);
+    let cloud = || PendingFile::with(&folder.join("map.ply"), |file| centred.write_ply(file));
+    let (cloud, (grid, own)) = rayon::join(cloud, || rayon::join(|| nav2::files(&centred.grid(grid)?, folder), own));
+    Ok([cloud?].into_iter().chain(grid?).chain(own?).collect())
 }
 
 /// Removes the data files of earlier saves. The map is whole whether or not this succeeds.
@@ -106,15 +122,18 @@ pub(crate) fn remove_stale_data(folder: &Path) {
 pub fn load(folder: impl AsRef<Path>) -> Result<Map> {
     let manifest = Manifest::read(folder.as_ref())?;
     let path = folder.as_ref().join(data_name(manifest.crc32));
-    let data = fs::read(&path).map_err(|error| damaged(&path, error))?;
-    let found = Manifest::of(&data);
-    if found.bytes != manifest.bytes {
-        return Err(damaged(
+    let size = path.metadata().map_err(|error| damaged(&path, error))?.len();
+    if size != manifest.bytes {
+        return Err(damaged(&path, format!("{MANIFEST} promises {} bytes, the file holds {size}", manifest.bytes)));
+    }
+    if size > MAX_DATA_BYTES {
+        return Err(Error::file(
             &path,
-            format!("{MANIFEST} promises {} bytes, the file holds {}", manifest.bytes, found.bytes),
+            format!("it has {size} bytes, the limit is {MAX_DATA_BYTES}; map a smaller area"),
         ));
     }
-    if found.crc32 != manifest.crc32 {
+    let data = fs::read(&path).map_err(|error| damaged(&path, error))?;
+    if Manifest::of(&data).crc32 != manifest.crc32 {
         return Err(damaged(&path, "the checksum is wrong"));
     }
     binary::decode(&data).ok_or_else(|| damaged(&path, "its counts or values are impossible"))
