@@ -29,6 +29,9 @@ pub enum Error {
     /// The GPU failed while working.
     #[error("CUDA error: {0}")]
     Cuda(String),
+    /// scantrack itself went wrong, as with a kernel that was given the wrong arguments.
+    #[error("a bug in scantrack: {0}; please report it, and use the CPU back end meanwhile")]
+    Bug(String),
 }
 
 impl Error {

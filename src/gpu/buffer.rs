@@ -1,9 +1,9 @@
 //! Typed device memory and page-locked host memory, and copies between them.
 
-use super::{Argument, Gpu};
+use super::{Argument, Gpu, driver};
 use crate::{Error, Result};
 use bytemuck::Pod;
-use cudarc::driver::{result, sys};
+use cudarc::driver::sys;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
@@ -32,8 +32,9 @@ impl Gpu {
     /// `len` zeroed elements, ready for use on any stream.
     pub fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.bind()?;
+        let mut address = 0;
         // SAFETY: the context is current, and `Buffer` frees the allocation once.
-        let address = unsafe { result::malloc_sync(allocation_bytes::<T>(len)) }?;
+        unsafe { driver::cuMemAlloc_v2(&mut address, allocation_bytes::<T>(len)) }?;
         let mut buffer = Buffer { address, len, gpu: self.clone(), element: PhantomData };
         self.fill_bytes(&mut buffer, len, 0)?;
         self.synchronize()?;
@@ -49,13 +50,13 @@ impl Gpu {
     /// `len` zeroed elements. Not write-combined, so the host reads them back quickly.
     pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
         self.bind()?;
-        let bytes = allocation_bytes::<T>(len);
+        let (bytes, mut host) = (allocation_bytes::<T>(len), std::ptr::null_mut());
         // SAFETY: the context is current, the allocation is page-aligned and `bytes` long, and `Pinned` frees it once.
         unsafe {
-            let host = result::malloc_host(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
+            driver::cuMemHostAlloc(&mut host, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
             host.cast::<u8>().write_bytes(0, bytes);
             let mut pinned = Pinned { host: host.cast(), address: 0, len, gpu: self.clone() };
-            sys::cuMemHostGetDevicePointer_v2(&mut pinned.address, host, 0).result()?;
+            driver::cuMemHostGetDevicePointer_v2(&mut pinned.address, host, 0)?;
             Ok(pinned)
         }
     }
@@ -64,14 +65,14 @@ impl Gpu {
     pub fn upload<T: Pod>(&self, data: &[T], buffer: &mut Buffer<T>, start: usize) -> Result<()> {
         let address = buffer.address_of(start, data.len())?;
         // SAFETY: the range was checked.
-        Ok(unsafe { result::memcpy_htod_async(address, data, self.bind()?) }?)
+        Ok(unsafe { driver::cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), size_of_val(data), self.bind()?) }?)
     }
 
     /// Fills `data` from `buffer[start..]`, and waits for it.
     pub fn download<T: Pod>(&self, buffer: &Buffer<T>, start: usize, data: &mut [T]) -> Result<()> {
         let address = buffer.address_of(start, data.len())?;
         // SAFETY: the range was checked, any bytes are a valid `T`, and the copy ends within the borrow.
-        unsafe { result::memcpy_dtoh_async(data, address, self.bind()?) }?;
+        unsafe { driver::cuMemcpyDtoHAsync_v2(data.as_mut_ptr().cast(), address, size_of_val(data), self.bind()?) }?;
         self.synchronize()
     }
 
@@ -86,7 +87,7 @@ impl Gpu {
     pub fn fill_bytes<T: Pod>(&self, buffer: &mut Buffer<T>, len: usize, byte: u8) -> Result<()> {
         let address = buffer.address_of(0, len)?;
         // SAFETY: the range was checked.
-        Ok(unsafe { result::memset_d8_async(address, byte, len * size_of::<T>(), self.bind()?) }?)
+        Ok(unsafe { driver::cuMemsetD8Async(address, byte, len * size_of::<T>(), self.bind()?) }?)
     }
 }
 
@@ -110,7 +111,7 @@ impl<T: Pod> Buffer<T> {
 
     fn address_of(&self, start: usize, count: usize) -> Result<sys::CUdeviceptr> {
         if start + count > self.len {
-            return Err(Error::Cuda(format!("{count} elements from {start} do not fit a buffer of {}", self.len)));
+            return Err(Error::Bug(format!("{count} elements from {start} do not fit a buffer of {}", self.len)));
         }
         Ok(self.address + (start * size_of::<T>()) as u64)
     }
@@ -158,7 +159,7 @@ impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         if self.gpu.synchronize().is_ok() {
             // SAFETY: the allocation is ours, and the work queued on it is done.
-            let _ = unsafe { result::free_sync(self.address) };
+            let _ = unsafe { driver::cuMemFree_v2(self.address) };
         }
     }
 }
@@ -167,7 +168,7 @@ impl<T> Drop for Pinned<T> {
     fn drop(&mut self) {
         if self.gpu.synchronize().is_ok() {
             // SAFETY: the allocation is ours, and the work queued on it is done.
-            let _ = unsafe { result::free_host(self.host.cast()) };
+            let _ = unsafe { driver::cuMemFreeHost(self.host.cast()) };
         }
     }
 }

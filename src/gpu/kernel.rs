@@ -1,10 +1,11 @@
 //! Loading the embedded PTX and launching its kernels.
 
-use super::Gpu;
+use super::{Gpu, driver};
 use crate::{Error, Result};
 use bytemuck::Pod;
-use cudarc::driver::{result, sys};
+use cudarc::driver::sys;
 use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 /// The PTX that scripts/build_kernels.py made from `kernels/NAME.cu`.
@@ -63,10 +64,11 @@ unsafe impl Sync for Kernel {}
 impl Module {
     pub fn kernel(self: &Arc<Self>, name: &'static str) -> Result<Kernel> {
         let parameter_sizes =
-            parameter_sizes(self.ptx, name).ok_or_else(|| Error::Cuda(format!("there is no kernel `{name}`")))?;
+            parameter_sizes(self.ptx, name).ok_or_else(|| Error::Bug(format!("there is no kernel `{name}`")))?;
         self.gpu.bind()?;
+        let (mut function, c_name) = (null_mut(), c_string(name)?);
         // SAFETY: the module is loaded, and the kernel keeps it so.
-        let function = unsafe { result::module::get_function(self.handle, c_string(name)?) }?;
+        unsafe { driver::cuModuleGetFunction(&mut function, self.handle, c_name.as_ptr()) }?;
         Ok(Kernel { function, name, parameter_sizes, _module: self.clone() })
     }
 }
@@ -75,7 +77,7 @@ impl Drop for Module {
     fn drop(&mut self) {
         if self.gpu.synchronize().is_ok() {
             // SAFETY: no kernel of this module is left.
-            let _ = unsafe { result::module::unload(self.handle) };
+            let _ = unsafe { driver::cuModuleUnload(self.handle) };
         }
     }
 }
@@ -83,40 +85,44 @@ impl Drop for Module {
 impl Gpu {
     pub fn module(&self, ptx: &'static str) -> Result<Arc<Module>> {
         self.bind()?;
+        let (mut handle, image) = (null_mut(), c_string(ptx)?);
         // SAFETY: the image is NUL-terminated PTX text.
-        let handle = unsafe { result::module::load_data(c_string(ptx)?.as_ptr().cast()) }?;
+        unsafe { driver::cuModuleLoadData(&mut handle, image.as_ptr().cast()) }?;
         Ok(Arc::new(Module { handle, ptx, gpu: self.clone() }))
     }
 
     pub fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
-        let mut pointers = kernel.pointers_to(arguments)?;
-        let (blocks, threads) = ((grid.blocks, 1, 1), (grid.threads, 1, 1));
+        let mut pointers = pointers_to(arguments, kernel.name, &kernel.parameter_sizes)?;
+        let (Grid { blocks, threads }, stream, arguments) = (grid, self.bind()?, pointers.as_mut_ptr());
         // SAFETY: the arguments match the kernel's signature in number and size.
-        Ok(unsafe { result::launch_kernel(kernel.function, blocks, threads, 0, self.bind()?, &mut pointers) }?)
+        Ok(unsafe {
+            driver::cuLaunchKernel(kernel.function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, null_mut())
+        }?)
     }
 
     /// Launches with all blocks resident at once, so that the kernel may use a grid-wide barrier.
     pub fn launch_cooperative(&self, kernel: &Kernel, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {
-        let mut pointers = kernel.pointers_to(arguments)?;
-        let (blocks, threads, stream) = ((grid.blocks, 1, 1), (grid.threads, 1, 1), self.bind()?);
+        let mut pointers = pointers_to(arguments, kernel.name, &kernel.parameter_sizes)?;
+        let (Grid { blocks, threads }, stream, arguments) = (grid, self.bind()?, pointers.as_mut_ptr());
         // SAFETY: as for `launch`. The driver refuses a grid that cannot be resident.
-        Ok(unsafe { result::launch_cooperative_kernel(kernel.function, blocks, threads, 0, stream, &mut pointers) }?)
+        Ok(unsafe {
+            driver::cuLaunchCooperativeKernel(kernel.function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments)
+        }?)
     }
 }
 
-impl Kernel {
-    fn pointers_to(&self, arguments: &[&dyn Argument]) -> Result<Vec<*mut c_void>> {
-        let sizes = arguments.iter().map(|argument| argument.bytes().len());
-        if !sizes.clone().eq(self.parameter_sizes.iter().copied()) {
-            let (name, expected, given) = (self.name, &self.parameter_sizes, sizes.collect::<Vec<_>>());
-            return Err(Error::Cuda(format!("kernel `{name}` takes arguments of {expected:?} bytes, not {given:?}")));
-        }
-        Ok(arguments.iter().map(|argument| argument.bytes().as_ptr().cast_mut().cast()).collect())
+/// Where the arguments lie, if they have the sizes that kernel `name` expects.
+fn pointers_to(arguments: &[&dyn Argument], name: &str, expected: &[usize]) -> Result<Vec<*mut c_void>> {
+    let sizes = arguments.iter().map(|argument| argument.bytes().len());
+    if !sizes.clone().eq(expected.iter().copied()) {
+        let given: Vec<_> = sizes.collect();
+        return Err(Error::Bug(format!("kernel `{name}` takes arguments of {expected:?} bytes, not {given:?}")));
     }
+    Ok(arguments.iter().map(|argument| argument.bytes().as_ptr().cast_mut().cast()).collect())
 }
 
 fn c_string(text: &str) -> Result<CString> {
-    CString::new(text).map_err(|error| Error::Cuda(error.to_string()))
+    CString::new(text).map_err(|error| Error::Bug(error.to_string()))
 }
 
 /// Reads a kernel's signature from its PTX, so that a Rust struct out of step with its CUDA twin is an error.
@@ -137,5 +143,13 @@ mod tests {
             ".entry a(\n\t.param .u64 a_param_0,\n\t.param .f32 a_param_1,\n\t.param .align 8 .b8 a_param_2[40]\n)";
         assert_eq!(super::parameter_sizes(ptx, "a"), Some(vec![8, 4, 40]));
         assert_eq!(super::parameter_sizes(ptx, "b"), None);
+    }
+
+    #[test]
+    fn wrong_arguments_are_no_reason_to_move_to_the_cpu() {
+        assert_eq!(super::pointers_to(&[&1_u64, &1_f32], "a", &[8, 4]).unwrap().len(), 2);
+        let error = super::pointers_to(&[&1_u64, &1_f64], "a", &[8, 4]).unwrap_err();
+        assert!(error.to_string().contains("[8, 4] bytes, not [8, 8]"), "{error}");
+        assert!(!crate::Backend::Auto.falls_back_after(&error));
     }
 }

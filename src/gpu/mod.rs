@@ -6,6 +6,7 @@
 
 mod buffer;
 mod device;
+mod driver;
 mod kernel;
 mod texture;
 
@@ -13,13 +14,3 @@ pub(crate) use buffer::{Buffer, Pinned};
 pub(crate) use device::{DeviceInfo, Gpu};
 pub(crate) use kernel::{Argument, Grid, Kernel, ptx};
 pub(crate) use texture::{ArrayTexture, LinearTexture, MAX_LINEAR_BYTES};
-
-use crate::Error;
-use cudarc::driver::DriverError;
-
-impl From<DriverError> for Error {
-    fn from(error: DriverError) -> Self {
-        let text = error.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
-        Error::Cuda(format!("{text} ({:?})", error.0))
-    }
-}

@@ -1,6 +1,6 @@
 //! Texture objects over linear memory and over 2D and 3D arrays. Kernels read texels as they are stored, unfiltered.
 
-use super::{Argument, Buffer, Gpu};
+use super::{Argument, Buffer, Gpu, driver};
 use crate::{Error, Result};
 use bytemuck::Pod;
 use cudarc::driver::sys;
@@ -77,7 +77,7 @@ impl Gpu {
 
     fn array_texture<T: Texel>(&self, texels: &[T], [width, height, depth]: [usize; 3]) -> Result<ArrayTexture> {
         if width.saturating_mul(height).saturating_mul(depth.max(1)) != texels.len() {
-            return Err(Error::Cuda(format!("{} texels do not fill a {width}×{height}×{depth} array", texels.len())));
+            return Err(Error::Bug(format!("{} texels do not fill a {width}×{height}×{depth} array", texels.len())));
         }
         let stream = self.bind()?;
         let shape = sys::CUDA_ARRAY3D_DESCRIPTOR {
@@ -90,7 +90,7 @@ impl Gpu {
         };
         let mut handle = std::ptr::null_mut();
         // SAFETY: the pointers are to live values, and `Array` destroys the array once.
-        unsafe { sys::cuArray3DCreate_v2(&mut handle, &shape) }.result()?;
+        unsafe { driver::cuArray3DCreate_v2(&mut handle, &shape) }?;
         let array = Array { handle, gpu: self.clone() };
 
         let mut copy = std::mem::MaybeUninit::<sys::CUDA_MEMCPY3D>::zeroed();
@@ -109,7 +109,7 @@ impl Gpu {
                 Depth: depth.max(1),
                 ..copy.assume_init()
             };
-            sys::cuMemcpy3DAsync_v2(&copy, stream).result()?;
+            driver::cuMemcpy3DAsync_v2(&copy, stream)?;
         }
         self.synchronize()?;
 
@@ -131,7 +131,7 @@ impl Gpu {
         self.bind()?;
         let mut handle = 0;
         // SAFETY: the descriptors are complete, and the caller keeps the memory for as long as the object.
-        unsafe { sys::cuTexObjectCreate(&mut handle, resource, &sampling, std::ptr::null()) }.result()?;
+        unsafe { driver::cuTexObjectCreate(&mut handle, resource, &sampling, std::ptr::null()) }?;
         Ok(Object { handle, gpu: self.clone() })
     }
 }
@@ -162,7 +162,7 @@ impl Drop for Object {
     fn drop(&mut self) {
         if self.gpu.synchronize().is_ok() {
             // SAFETY: the object is ours, and the work queued on it is done.
-            let _ = unsafe { sys::cuTexObjectDestroy(self.handle) };
+            let _ = unsafe { driver::cuTexObjectDestroy(self.handle) };
         }
     }
 }
@@ -171,7 +171,7 @@ impl Drop for Array {
     fn drop(&mut self) {
         if self.gpu.synchronize().is_ok() {
             // SAFETY: the array is ours, and the work queued on it is done.
-            let _ = unsafe { sys::cuArrayDestroy(self.handle) };
+            let _ = unsafe { driver::cuArrayDestroy(self.handle) };
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Tests of the library and the command as users meet them. One executable, since each costs a link.
 
+mod driver;
 mod input;
 mod lidar;
 mod slam;

@@ -4,19 +4,27 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-/// Makes `NAME::cpu` and `NAME::cuda` tests from `fn NAME(backend: Backend)`. Attributes apply to both.
+/// Makes `NAME::cpu` and `NAME::cuda` tests from `fn NAME(backend: Backend)`.
+///
+/// A GPU test that needs the outside data has `recorded_data` in its name, by which `scripts/test --gpu` leaves it out.
 macro_rules! on_both_backends {
+    (#[cfg_attr(not(test_data), $ignore:meta)] $name:ident) => {
+        crate::support::on_both_backends!(@ #[cfg_attr(not(test_data), $ignore)] $name, cuda_on_recorded_data);
+    };
     ($(#[$attribute:meta])* $name:ident) => {
+        crate::support::on_both_backends!(@ $(#[$attribute])* $name, cuda);
+    };
+    (@ $(#[$of_the_cpu_test:meta])* $name:ident, $cuda:ident) => {
         mod $name {
             #[test]
-            $(#[$attribute])*
+            $(#[$of_the_cpu_test])*
             fn cpu() {
                 super::$name(scantrack::Backend::Cpu);
             }
 
             #[test]
             #[ignore = "needs a GPU"]
-            fn cuda() {
+            fn $cuda() {
                 super::$name(scantrack::Backend::Cuda);
             }
         }

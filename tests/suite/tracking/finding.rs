@@ -116,9 +116,8 @@ fn cuda_and_the_cpu_give_the_same_tracks() {
 
 /// Real events have what simulated ones lack: outliers, spirals, and anchors that their own track leaves behind.
 #[test]
-#[cfg(test_data)]
-#[ignore = "needs a GPU"]
-fn cuda_repeats_and_agrees_with_the_cpu_on_alice() {
+#[ignore = "needs a GPU and the outside data"]
+fn cuda_repeats_and_agrees_with_the_cpu_on_recorded_data() {
     let detector = Detector::built_in("alice").unwrap();
     let [mut cpu, mut cuda] = [Backend::Cpu, Backend::Cuda].map(|on| finder(&detector, Method::Anchored, on));
     let (mut common, mut tracks) = (0.0, 0.0);
