@@ -19,7 +19,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut initial = args.initial.as_ref().map(read_transform).transpose()?;
-    let mut run = Run::start(&args.sequence, &[], args.initial.as_deref())?;
+    let mut run = Run::start(&args.sequence, &["slam_node", "odometry_node"], &[], args.initial.as_deref())?;
     let map = map::load(&args.map)?;
     let mut localizer = Localizer::new(map, run.settings.slam.clone(), run.backend)?;
     let mut poses = Vec::new();

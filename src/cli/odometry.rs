@@ -13,7 +13,7 @@ const MAX_MAP_POINTS: usize = 2_000_000;
 const VOXEL_GROWTH: f32 = 1.4;
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
-    let mut run = Run::start(&args, &["map.ply"], None)?;
+    let mut run = Run::start(&args, &["odometry_node", "slam_node"], &["map.ply"], None)?;
     let mut map = MapCloud::default();
     while let Some(estimate) = run.next_estimate()? {
         if estimate.keyframe {

@@ -40,7 +40,7 @@ struct Settings {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
-    let Settings { backend, threads, mut registration } = config::load(args.compute.config.as_deref())?;
+    let Settings { backend, threads, mut registration } = config::load(args.compute.config.as_deref(), &[])?;
     registration.method = args.method.unwrap_or(registration.method);
     registration.queue = args.queue.unwrap_or(registration.queue);
     let backend = args.compute.start(backend, threads)?;

@@ -7,7 +7,7 @@ use crate::slam::{Mapper, Observation};
 pub(super) use super::sequence::Args;
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
-    let mut run = Run::start(&args, &map::FILES, None)?;
+    let mut run = Run::start(&args, &["slam_node", "odometry_node"], &map::FILES, None)?;
     let mut mapper = Mapper::new(run.settings.slam.clone(), run.backend)?;
     while let Some(estimate) = run.next_estimate()? {
         run.timed(|odometry| mapper.add(Observation::of(odometry, &estimate)?))?;

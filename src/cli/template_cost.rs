@@ -27,7 +27,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
-    let mut settings: TemplateSettings = config::load(args.compute.config.as_deref())?;
+    let mut settings: TemplateSettings = config::load(args.compute.config.as_deref(), &["template_cost_node"])?;
     let backend = args.compute.start(settings.backend, settings.threads)?;
     settings.template = args.template.unwrap_or(settings.template);
     let inputs = [&args.image, &settings.template].into_iter().chain(&args.compute.config);

@@ -5,7 +5,7 @@ use super::out_folder::OutFolder;
 use crate::Backend;
 use crate::io::atomic::{self, PendingFile};
 use crate::io::config;
-use crate::io::images::{read_swc, read_volume, write_swc};
+use crate::io::images::{read_channel, read_swc, read_volume, write_swc};
 use crate::plot::trace::Overview;
 use crate::template::{Agreement, TraceConfig, Tracer};
 use crate::timing::ComputeMs;
@@ -20,7 +20,7 @@ const TOLERANCE: f32 = 4.0;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A multi-page TIFF, a folder of slices, or a single image; 8 or 16 bit
+    /// A multi-page TIFF, a folder of slices, or a single image
     volume: PathBuf,
     /// A voxel on the tube, counted from 0; X,Y will do for a single image
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_seed, allow_hyphen_values = true)]
@@ -28,6 +28,9 @@ pub(super) struct Args {
     /// The folder for trace.swc, summary.json and overview.png
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// The channel to trace where there are several, counted from 1 as in ImageJ
+    #[arg(long, value_name = "N")]
+    channel: Option<usize>,
     /// The size of a voxel, in any unit [default: 1,1,1]
     #[arg(long, value_name = "SX,SY,SZ", value_parser = parse_triple, allow_hyphen_values = true)]
     spacing: Option<[f32; 3]>,
@@ -64,13 +67,14 @@ struct Summary {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
-    let Settings { backend, threads, trace: mut config } = config::load(args.compute.config.as_deref())?;
+    let Settings { backend, threads, trace: mut config } = config::load(args.compute.config.as_deref(), &[])?;
     config.bright |= args.bright;
     config.spacing = args.spacing.unwrap_or(config.spacing);
     let TraceConfig { bright, spacing, max_steps, .. } = config;
     let mut tracer = Tracer::new(config, args.compute.start(backend, threads)?)?;
     let reference = args.reference.as_deref().map(read_swc).transpose()?;
-    let volume = read_volume(&args.volume)?;
+    let volume =
+        args.channel.map_or_else(|| read_volume(&args.volume), |channel| read_channel(&args.volume, channel))?;
     anyhow::ensure!(
         args.out.canonicalize().ok() != Some(args.volume.canonicalize()?),
         "{}: this folder holds the slices, among which overview.png would count as one; choose another for --out",

@@ -36,6 +36,9 @@ pub(super) struct Args {
     /// The coordinates' columns: names, or numbers from 1 where there is no header [default: x,y,z]
     #[arg(long, value_name = "X,Y,Z", value_parser = three_names)]
     columns: Option<[String; 3]>,
+    /// The columns that together tell events apart; '' takes each file as one event [default: event, with any run]
+    #[arg(long, value_name = "COLUMN,...")]
+    event: Option<String>,
     /// The field along z; 0 gives straight tracks [default: the detector's]
     #[arg(long, value_name = "TESLA", allow_negative_numbers = true)]
     field: Option<f64>,
@@ -69,7 +72,7 @@ fn three_names(text: &str) -> Result<[String; 3], &'static str> {
 impl Args {
     /// The settings file with the flags laid over it.
     fn settings(&self) -> anyhow::Result<TracksSettings> {
-        let mut settings: TracksSettings = config::load(self.compute.config.as_deref())?;
+        let mut settings: TracksSettings = config::load(self.compute.config.as_deref(), &["tracks_node"])?;
         settings.detector = self.detector.clone().unwrap_or(settings.detector);
         settings.amplitude = self.amplitude.clone().unwrap_or(settings.amplitude);
         settings.field = self.field.or(settings.field);
@@ -92,8 +95,15 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let usual_unit = if args.files.iter().any(|file| bag::is_bag(file)) { Unit::M } else { detector.unit };
     let detector = detector.in_unit(args.unit.unwrap_or(usual_unit));
     let amplitude = Some(settings.amplitude).filter(|name| !name.is_empty());
-    let options =
-        ReadOptions { columns: args.columns.clone(), amplitude, topic: args.topic.clone(), unit: Some(detector.unit) };
+    let names = |list: &str| list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
+    let event = args.event.as_deref().map(names);
+    let options = ReadOptions {
+        columns: args.columns.clone(),
+        event,
+        amplitude,
+        topic: args.topic.clone(),
+        unit: Some(detector.unit),
+    };
     let events = Events::open(&args.files, &options)?;
     let folder = args.claim_out(&settings.detector)?;
     let backend = args.compute.start(settings.backend, settings.threads)?;

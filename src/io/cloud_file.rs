@@ -10,7 +10,7 @@ use std::io::{BufRead, BufReader, Read, Take};
 use std::path::Path;
 
 /// The longest header, and the longest line of values, in bytes.
-const MAX_TEXT: u64 = 1 << 20;
+const MAX_TEXT: u64 = text::MAX_LINE_BYTES;
 
 /// Reads a PLY, PCD or KITTI `.bin` file, chosen by its extension. Every point is kept, finite or not.
 ///
@@ -100,7 +100,10 @@ impl CloudFile {
                 Err(error) => return Err(error.to_string()),
                 Ok(0) => return Ok(false),
                 Ok(length) if length as u64 == MAX_TEXT => {
-                    return Err(format!("line {} is longer than {MAX_TEXT} bytes", self.line_number));
+                    return Err(format!(
+                        "line {} is longer than {MAX_TEXT} bytes, which is the limit",
+                        self.line_number
+                    ));
                 }
                 Ok(_) if self.line.trim_ascii().is_empty() => {}
                 Ok(_) => return Ok(true),

@@ -1,5 +1,7 @@
 //! Settings from a YAML file or from ROS parameters: both are dotted names laid over a struct's defaults.
 
+pub(crate) mod sections;
+
 use crate::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -29,21 +31,20 @@ pub(crate) trait Settings: Serialize + DeserializeOwned + Default {}
 impl<T: Serialize + DeserializeOwned + Default> Settings for T {}
 
 /// Reads a ROS parameter file, or plain YAML with the same names. Without a file, gives the defaults.
-pub(crate) fn load<T: Settings>(path: Option<&Path>) -> Result<T> {
+///
+/// `nodes` are the names of the nodes that do the same job, the likeliest first. Other nodes' sections are left out.
+pub(crate) fn load<T: Settings>(path: Option<&Path>, nodes: &[&str]) -> Result<T> {
     let Some(path) = path else { return Ok(T::default()) };
-    parse(&super::text::read_text(path)?).map_err(|error| Error::file(path, error))
+    let parameters = sections::for_command(path, nodes)?.into_iter();
+    from_parameters(parameters.filter(|(name, _)| !is_node_only(name))).map_err(|error| Error::file(path, error))
 }
 
-pub(crate) fn parse<T: Settings>(yaml: &str) -> Result<T> {
-    let document: Value = serde_yaml_ng::from_str(yaml).map_err(|error| Error::Config(error.to_string()))?;
-    if !document.is_object() && !document.is_null() {
-        return Err(Error::Config("expected lines of the form `name: value`".into()));
-    }
-    let unwrapped = leaves(document).into_iter().map(|(name, value)| match name.split_once("ros__parameters.") {
-        Some((_, inner)) => (inner.to_owned(), value),
-        None => (name, value),
-    });
-    from_parameters(unwrapped.filter(|(name, _)| !NODE_ONLY.contains(&name.as_str())))
+fn is_node_only(name: &str) -> bool {
+    NODE_ONLY.iter().any(|known| *known == name || is_group_of(known, name))
+}
+
+fn is_group_of(parameter: &str, group: &str) -> bool {
+    parameter.strip_prefix(group).is_some_and(|rest| rest.starts_with('.'))
 }
 
 /// The defaults with `parameters` laid over them. An unknown name or a wrong type is an error that names it.
@@ -52,6 +53,10 @@ pub(crate) fn from_parameters<T: Settings>(parameters: impl IntoIterator<Item = 
     let mut tree = serde_json::json!(settings);
     let known: Vec<String> = leaves(tree.clone()).into_iter().map(|(name, _)| name).collect();
     for (name, value) in parameters {
+        // A group whose every line is commented out.
+        if value.is_null() && known.iter().any(|known| is_group_of(known, &name)) {
+            continue;
+        }
         if !known.contains(&name) {
             let closest = known.iter().min_by_key(|known| strsim::damerau_levenshtein(known, &name));
             let hint = closest.map(|closest| format!("; the closest is `{closest}`")).unwrap_or_default();
@@ -75,7 +80,21 @@ pub(crate) fn leaves(tree: Value) -> Vec<(String, Value)> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    fn parse<T: super::Settings>(yaml: &str) -> Result<T, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, yaml).unwrap();
+        let cause = |error: crate::Error| error.to_string().split_once(": ").unwrap().1.to_owned();
+        super::load(Some(file.path()), &["slam_node", "odometry_node"]).map_err(cause)
+    }
+
+    /// The range that is taken from a file in which each of `nodes` has its place in that list for a range.
+    fn range_among(nodes: &[&str]) -> Result<f32, String> {
+        let section = |(node, place): (&&str, usize)| {
+            let opened: String = node.split(' ').map(|key| format!("'{key}': {{")).collect();
+            format!("{opened}ros__parameters: {{max_range: {place}}}{}\n", "}".repeat(node.split(' ').count()))
+        };
+        parse::<Outer>(&nodes.iter().zip(1..).map(section).collect::<String>()).map(|outer| outer.max_range)
+    }
 
     #[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
     struct Outer {
@@ -98,14 +117,46 @@ mod tests {
 
     #[test]
     fn a_byte_order_mark_is_no_fault() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, "\u{feff}max_range: 5\r\nshard.index: 2\r\n").unwrap();
-        assert_eq!(super::load::<Outer>(Some(file.path())).unwrap().max_range, 5.0);
+        assert_eq!(parse::<Outer>("\u{feff}max_range: 5\r\nshard.index: 2\r\n").unwrap().max_range, 5.0);
+    }
+
+    #[test]
+    fn only_the_own_nodes_sections_count() {
+        for (nodes, expected) in [
+            (&["odometry_node", "velodyne"][..], 1.0),
+            (&["velodyne", "/odometry_node", "ekf"], 2.0),
+            (&["/**", "velodyne"], 1.0),
+            (&["/**", "/camera/*"], 1.0),
+            (&["/**", "odometry_node", "velodyne"], 2.0),
+            (&["slam_node", "odometry_node"], 1.0),
+            (&["/**", "robot1 odometry_node", "robot1 velodyne"], 2.0),
+            (&["/fleet /robot1 odometry_node", "/other/**"], 1.0),
+            (&["/** odometry_node", "/** velodyne"], 1.0),
+            (&["/*/odometry_node", "velodyne"], 1.0),
+            (&["odometry_node", "/robot1/odometry_node"], 1.0),
+            (&["/robot1/**", "velodyne"], 1.0),
+            (&["my_odometry"], 1.0),
+        ] {
+            assert_eq!(range_among(nodes), Ok(expected), "{nodes:?}");
+        }
+        for nodes in [["/a/odometry_node", "/b/odometry_node"], ["ekf", "velodyne"]] {
+            let message = range_among(&nodes).unwrap_err();
+            assert!(nodes.iter().all(|node| message.contains(node)), "{message}");
+        }
+    }
+
+    #[test]
+    fn empty_groups_and_repeated_keys_are_no_fault() {
+        for yaml in ["", "# nothing", "/**:\n  ros__parameters:\n", "tree:\n  # levels: 2\nshard:\n", "tree: {}"] {
+            assert_eq!(parse::<Outer>(yaml), Ok(Outer::default()), "{yaml}");
+        }
+        let twice = "/**: {ros__parameters: {max_range: 1, tree: {levels: 2}}}\n/**: {ros__parameters: {max_range: 5}}";
+        assert_eq!(parse::<Outer>(twice), Ok(Outer { max_range: 5.0, tree: Tree { levels: 2 } }));
     }
 
     #[test]
     fn faults_name_the_parameter() {
-        let message = |yaml| parse::<Outer>(yaml).unwrap_err().to_string();
+        let message = |yaml| parse::<Outer>(yaml).unwrap_err();
         assert_eq!(message("max_rnage: 1"), "unknown parameter `max_rnage`; the closest is `max_range`");
         assert!(message("tree.levels: -1").starts_with("parameter `tree.levels`:"));
     }

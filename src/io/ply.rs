@@ -8,6 +8,7 @@ use crate::Result;
 use crate::cloud::{Cloud, Point};
 use ply_rs::parser::Parser;
 use ply_rs::ply::{DefaultElement, ElementDef, Encoding, Header, PropertyType, ScalarType};
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -56,21 +57,40 @@ fn read_header(file: &mut CloudFile) -> Parsed<Header> {
     let parser = Parser::<DefaultElement>::new();
     let mut lines = file.header("PLY", "end_header")?;
     lines.retain(|line| !line.starts_with("comment") && !line.starts_with("obj_info"));
-    for line in &lines {
+    // ply-rs takes only plain, distinct names, so it is shown each property under its number.
+    let mut names = Vec::new();
+    for line in &mut lines {
+        let (written, words) = (line.clone(), line.split_whitespace().collect::<Vec<_>>());
+        let declaration = if words.get(1) == Some(&"list") { 4 } else { 2 };
+        if words.first() == Some(&"property") && words.len() > declaration {
+            let numbered = format!("{} p{}", words[..declaration].join(" "), names.len());
+            names.push(words[declaration..].join(" "));
+            *line = numbered;
+        }
         // ply-rs panics on a number that does not fit 64 bits.
         let overflows =
             line.split(|c: char| !c.is_ascii_digit()).any(|run| !run.is_empty() && run.parse::<u64>().is_err());
         if overflows || parser.read_header_line(line).is_err() {
-            return Err(format!("{} is not a valid line of a PLY header", text::quoted(line)));
+            return Err(format!("{} is not a valid line of a PLY header", text::quoted(&written)));
         }
     }
     let header = parser.read_header(&mut lines.join("\n").as_bytes());
-    let header =
+    let mut header =
         header.map_err(|error| format!("the header is not valid: {}", error.to_string().replace("\n\t", " ")))?;
-    // ply-rs keeps one of two properties with the same name, which would shift every value.
-    let declared = lines.iter().filter(|line| line.starts_with("property")).count();
-    if declared != header.elements.values().map(|element| element.properties.len()).sum::<usize>() {
-        return Err("the header declares a property or an element twice".into());
+    let twice = "the header declares a property or an element twice";
+    if lines.iter().filter(|line| line.starts_with("element")).count() != header.elements.len() {
+        return Err(twice.into());
+    }
+    let mut names = names.into_iter();
+    for (_, element) in header.elements.iter_mut() {
+        let mut seen = HashSet::new();
+        for ((_, property), name) in element.properties.iter_mut().zip(&mut names) {
+            // Lists are skipped, and PCL names all padding `_`.
+            if matches!(property.data_type, PropertyType::Scalar(_)) && name != "_" && !seen.insert(name.clone()) {
+                return Err(format!("{twice}: {}", text::quoted(&name)));
+            }
+            property.name = name;
+        }
     }
     Ok(header)
 }

@@ -22,12 +22,22 @@ pub struct Trajectory {
 }
 
 /// Reads a KITTI file (a row-major 3×4 or 4×4 matrix a line) or a TUM file (`time x y z qx qy qz qw`).
+///
+/// A header that names the TUM columns may put them in another order, and among others.
 pub fn read_poses(path: impl AsRef<Path>) -> Result<Trajectory> {
     let path = path.as_ref();
-    let rows = text::read_rows(path, |words| match words.len() {
-        8 => Ok((Some(text::stamp(words[0])?), from_tum(&numbers(&words[1..])?)?)),
-        12 | 16 => Ok((None, from_matrix(&numbers(words)?)?)),
-        count => Err(format!("expected 12 numbers (KITTI) or 8 (TUM), found {count}")),
+    let (mut rows, mut header) = (Vec::new(), Header::None);
+    text::read_lines(path, |line| {
+        let words = text::words(line);
+        let is_number = |word: &&&str| word.replace(',', ".").parse::<f64>().is_ok();
+        // A title may hold a number or two.
+        let is_text = || !words.first().as_ref().is_some_and(is_number) && words.iter().filter(is_number).count() < 3;
+        if rows.is_empty() && is_text() {
+            header.read(line);
+        } else if !words.is_empty() {
+            rows.push(header.parse_row(&words)?);
+        }
+        Ok(())
     })?;
     let (stamps, poses): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
     match stamps.iter().flatten().count() {
@@ -40,7 +50,73 @@ pub fn read_poses(path: impl AsRef<Path>) -> Result<Trajectory> {
 /// Reads one rigid transform, written as a row-major 4×4 or 3×4 matrix over any number of lines.
 pub fn read_transform(path: impl AsRef<Path>) -> Result<Isometry3<f64>> {
     let path = path.as_ref();
-    from_matrix(&text::read_rows(path, numbers)?.concat()).map_err(|cause| Error::file(path, cause))
+    let mut values = Vec::new();
+    text::read_rows(path, |words| {
+        values.extend(numbers(words)?);
+        if values.len() > 16 { from_matrix(&values).map(drop) } else { Ok(()) }
+    })?;
+    from_matrix(&values).map_err(|cause| Error::file(path, cause))
+}
+
+/// What the lines above the first pose say about the columns.
+enum Header {
+    None,
+    /// Where the eight TUM values stand, among how many.
+    Tum([usize; 8], usize),
+    /// Names that do not tell the order.
+    Unknown(Vec<String>),
+}
+
+impl Header {
+    fn read(&mut self, line: &str) {
+        let names = line.trim_start_matches(['#', '%', ' ']);
+        let names: Vec<&str> = match [';', '\t', ','].into_iter().find(|&separator| names.contains(separator)) {
+            Some(separator) => names.trim_end_matches(separator).split(separator).collect(),
+            None => {
+                names.split_whitespace().filter(|word| !word.starts_with(['[', '(']) && !word.ends_with(':')).collect()
+            }
+        };
+        let roles: Vec<_> = names.iter().map(|name| tum_role(name)).collect();
+        let places: Option<Vec<usize>> =
+            (0..8).map(|role| roles.iter().position(|&found| found == Some(role))).collect();
+        match places.and_then(|places| places.try_into().ok()) {
+            Some(places) => *self = Self::Tum(places, names.len()),
+            None if !line.starts_with(['#', '%']) => {
+                *self = Self::Unknown(names.into_iter().map(text::quoted).collect())
+            }
+            None => {}
+        }
+    }
+
+    fn parse_row(&self, words: &[&str]) -> Parsed<(Option<i64>, Isometry3<f64>)> {
+        let tum = |words: &[&str]| Ok((Some(text::stamp(words[0])?), from_tum(&numbers(&words[1..])?)?));
+        match (self, words.len()) {
+            (Self::Tum(places, columns), count) if count == *columns => tum(&places.map(|place| words[place])),
+            (Self::Unknown(names), 8) if names.len() == 8 => {
+                Err(format!("the columns are {}; name them time, x, y, z, qx, qy, qz and qw", names.join(", ")))
+            }
+            (_, 8) => tum(words),
+            (_, 12 | 16) => Ok((None, from_matrix(&numbers(words)?)?)),
+            (_, count) => Err(format!("expected 12 numbers (KITTI) or 8 (TUM), found {count}")),
+        }
+    }
+}
+
+/// The place in a TUM line of a column named like `timestamp`, `tx`, `x [m]`, `q_w` or `pose.orientation.w`.
+fn tum_role(name: &str) -> Option<usize> {
+    let name = name.split(['[', '(']).next()?.to_lowercase();
+    let name: String = name.chars().filter(char::is_ascii_alphabetic).collect();
+    if ["t", "ts", "sec", "secs", "seconds"].contains(&&*name) || name.starts_with("time") || name.ends_with("stamp") {
+        return Some(0);
+    }
+    let axis = ['x', 'y', 'z', 'w'].iter().position(|&axis| name.ends_with(axis))?;
+    let stem = &name[..name.len() - 1];
+    if stem.starts_with('q') || stem.ends_with("orientation") || stem.ends_with("rotation") {
+        return Some(4 + axis);
+    }
+    let is_position =
+        ["", "t", "p", "pos"].contains(&stem) || stem.ends_with("position") || stem.ends_with("translation");
+    (is_position && axis < 3).then_some(1 + axis)
 }
 
 /// Writes one line of a KITTI file.

@@ -2,6 +2,9 @@
 
 use super::Parsed;
 use crate::{Error, Result};
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -9,30 +12,83 @@ pub(crate) const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
 /// Stamps stay within this many seconds of zero, so that their differences fit 64 bits of nanoseconds.
 const MAX_SECONDS: f64 = 4.6e9;
 const MAX_QUOTED_CHARACTERS: usize = 60;
+/// The most bytes in a file that is read whole, such as settings.
+pub(super) const MAX_WHOLE_BYTES: u64 = 4 << 20;
+/// The most bytes in a file that is read by the line, such as poses, and in one line of any file.
+const MAX_LINED_BYTES: u64 = 1 << 30;
+pub(super) const MAX_LINE_BYTES: u64 = 1 << 20;
 
 /// A text file, without the byte order mark that some editors put first.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
-    Ok(text.trim_start_matches(BYTE_ORDER_MARK).to_owned())
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_WHOLE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Error::file(path, error))? as u64 > MAX_WHOLE_BYTES {
+        return Err(too_large(path, MAX_WHOLE_BYTES));
+    }
+    decode(&bytes).map(Cow::into_owned).map_err(|cause| Error::file(path, cause))
 }
 
-/// Parses the words of every line that is neither blank nor a `#` comment. Spaces, tabs or commas separate them.
+/// Bytes that are not UTF-8 do no harm in a comment, and elsewhere make a word that is refused.
+fn decode(bytes: &[u8]) -> Parsed<Cow<'_, str>> {
+    if bytes.contains(&0) {
+        return Err("this is not UTF-8 text; save the file in UTF-8".into());
+    }
+    Ok(String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)))
+}
+
+fn too_large(path: &Path, limit: u64) -> Error {
+    Error::file(path, format!("the file is past the limit of {} MiB; check that it is the right one", limit >> 20))
+}
+
+/// Visits every line that is not blank, trimmed. An error gets the line's number.
+pub(super) fn read_lines(path: &Path, mut visit: impl FnMut(&str) -> Parsed<()>) -> Result<()> {
+    let failed = |error| Error::file(path, error);
+    let file = File::open(path).map_err(failed)?;
+    if file.metadata().map_err(failed)?.len() > MAX_LINED_BYTES {
+        return Err(too_large(path, MAX_LINED_BYTES));
+    }
+    let (mut reader, mut bytes, mut number) = (BufReader::new(file), Vec::new(), 0);
+    while reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).map_err(failed)? > 0 {
+        let at = |number: usize, cause| Error::file(path, format!("line {number}: {cause}"));
+        if bytes.len() as u64 == MAX_LINE_BYTES {
+            return Err(at(number + 1, format!("it is past the limit of {} MiB", MAX_LINE_BYTES >> 20)));
+        }
+        for line in decode(&bytes).map_err(|cause| at(number + 1, cause))?.trim_end().split('\r').map(str::trim) {
+            number += 1;
+            if !line.is_empty() {
+                visit(line).map_err(|cause| at(number, cause))?;
+            }
+        }
+        bytes.clear();
+    }
+    Ok(())
+}
+
+/// Parses the [`words`] of every line that has any and is not a `#` comment.
 pub(super) fn read_rows<T>(path: &Path, mut parse: impl FnMut(&[&str]) -> Parsed<T>) -> Result<Vec<T>> {
-    let text = read_text(path)?;
-    let lines = text.lines().map(str::trim).zip(1..);
-    lines
-        .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'))
-        .map(|(line, number)| parse(&words(line)).map_err(|cause| Error::file(path, format!("line {number}: {cause}"))))
-        .collect()
+    let mut rows = Vec::new();
+    read_lines(path, |line| {
+        let words = words(line);
+        if !line.starts_with('#') && !words.is_empty() {
+            rows.push(parse(&words)?);
+        }
+        Ok(())
+    })?;
+    Ok(rows)
 }
 
-fn words(line: &str) -> Vec<&str> {
+/// A line's values, up to any `#` comment. Spaces, tabs, semicolons or commas separate them.
+pub(super) fn words(line: &str) -> Vec<&str> {
+    let line = line.split('#').next().unwrap_or_default().trim_end_matches([',', ';', ' ', '\t']);
     // A comma inside a word may be a decimal comma, which is better refused than taken for a separator.
-    if line.contains(char::is_whitespace) || line.matches(',').count() < 2 {
+    let words: Vec<&str> = if line.contains(';') {
+        line.split(';').collect()
+    } else if line.contains(char::is_whitespace) || line.matches(',').count() < 2 {
         line.split_whitespace().map(|word| word.trim_end_matches(',')).collect()
     } else {
         line.split(',').collect()
-    }
+    };
+    words.into_iter().map(|word| word.trim().trim_matches('"')).collect()
 }
 
 pub(super) fn number(word: &str) -> Parsed<f64> {

@@ -110,6 +110,26 @@ def pcd(count, encoding, counts="1 1 1"):
     return f"FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT {counts}\nPOINTS {count}\nDATA {encoding}\n".encode()
 
 
+def test_ply_names_may_be_any_text(tmp_path):
+    names = ["x", "scalar_Scalar_field_#2", "y", "scalar_Coord._Z", "z", "scalar_Planarity_(0.1)", "Höhe", "2nd echo"]
+    properties = "".join(f"property float {name}\n" for name in names)
+    file = tmp_path / "a.ply"
+    file.write_text(f"ply\nformat ascii 1.0\nelement vertex 1\n{properties}end_header\n1 2 3 4 5 6 7 8\n")
+    description = info(file)
+    assert description["mean"] == [1, 3, 5] and all(name in str(description["fields"]) for name in names)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian"])
+def test_pcl_writes_its_padding_as_lists_of_one_name(tmp_path, encoding):
+    padding = b"property list uint uchar _\n"
+    header = ply(2, encoding).replace(b"end_header", padding + b"property float intensity\n" + padding + b"end_header")
+    rows = [(x, 2, 3, 4, *bytes(4), 9, 12, *bytes(12)) for x in (1, 5)]
+    as_text = "".join(" ".join(map(str, row)) + "\n" for row in rows).encode()
+    as_bytes = b"".join(struct.pack("<3fI4BfI12B", *row) for row in rows)
+    (tmp_path / "a.ply").write_bytes(header + (as_text if encoding == "ascii" else as_bytes))
+    assert info(tmp_path / "a.ply")["mean"] == [3, 2, 3]
+
+
 FAULTS = [
     ("ply", b"", "the file is empty"),
     ("ply", b"\xff\xd8JFIF" * 9, "is cut short or is not PLY"),

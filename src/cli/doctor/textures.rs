@@ -2,7 +2,7 @@
 
 use super::Finding;
 use crate::gpu::{Argument, Gpu, Grid, ptx};
-use crate::io::images::decode;
+use crate::io::images::{decode, dimensions};
 use crate::template::Volume;
 use crate::{Error, Result};
 use image::{Rgba, RgbaImage};
@@ -21,11 +21,10 @@ pub(super) fn test_image(path: Option<&Path>) -> Result<RgbaImage> {
     let Some(path) = path else {
         return Ok(RgbaImage::from_fn(641, 479, |x, y| Rgba([x, y, x ^ y, x / 3 + y / 2].map(|value| value as u8))));
     };
-    let image = decode(path)?;
-    if image.width().max(image.height()) as usize > Volume::MAX_SIDE {
+    if dimensions(path)?.iter().any(|&side| side as usize > Volume::MAX_SIDE) {
         return Err(Error::file(path, format!("a 3D texture holds at most {} pixels a side", Volume::MAX_SIDE)));
     }
-    Ok(image.into_rgba8())
+    Ok(decode(path)?.into_rgba8())
 }
 
 pub(super) fn linear(gpu: &Gpu) -> Result<Finding> {

@@ -100,9 +100,9 @@ pub(super) struct Run<'a> {
 impl<'a> Run<'a> {
     /// Whatever can be wrong with the arguments is found here, before the long part. `results` and `input` are the
     /// subcommand's own files.
-    pub fn start(args: &'a Args, results: &[&str], input: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn start(args: &'a Args, nodes: &[&str], results: &[&str], input: Option<&Path>) -> anyhow::Result<Self> {
         let started = Instant::now();
-        let mut settings: LidarSettings = config::load(args.compute.config.as_deref())?;
+        let mut settings: LidarSettings = config::load(args.compute.config.as_deref(), nodes)?;
         settings.base_frame = args.base_frame.clone().unwrap_or(settings.base_frame);
         let backend = args.compute.start(settings.backend, settings.threads)?;
         let reference = args.reference.as_deref().map(Reference::read).transpose()?;

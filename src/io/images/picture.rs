@@ -1,5 +1,7 @@
 //! Single PNG, BMP and TIFF images.
 
+use super::Fallible;
+use super::pages::Pages;
 use crate::io::atomic::PendingFile;
 use crate::template::GreyImage;
 use crate::{Error, Result};
@@ -7,22 +9,50 @@ use image::{DynamicImage, ExtendedColorType, ImageDecoder, ImageFormat, ImageRea
 use std::io::Cursor;
 use std::path::Path;
 
+/// The most that an image may take once unpacked.
+const MAX_BYTES: u64 = 2 << 30;
+
 /// Reads a PNG, BMP or TIFF. Other pixel types become 8-bit grey as the `image` crate converts them.
 pub fn read_image(path: &Path) -> Result<GreyImage> {
     GreyImage::from_dynamic(decode(path)?).map_err(|error| Error::file(path, error))
 }
 
-/// Reads an image with the pixel type that the file has.
+/// Reads an image with the pixel type that the file has. Floats and signed values are stretched to 16 bits.
 pub(crate) fn decode(path: &Path) -> Result<DynamicImage> {
-    let read = || -> std::result::Result<_, Box<dyn std::error::Error>> {
-        let reader = ImageReader::open(path)?.with_guessed_format()?;
-        reader.format().filter(ImageFormat::reading_enabled).ok_or("not a PNG, BMP or TIFF image")?;
-        let decoder = reader.into_decoder()?;
+    let read = || -> Fallible<_> {
+        if let Some(mut pages) = Pages::open(path)?.filter(|pages| !pages.is_plain()) {
+            GreyImage::check_size(pages.size[0] as usize, pages.size[1] as usize)?;
+            return Ok(pages.read(0)?.into_image());
+        }
+        let decoder = open(path)?;
         let (width, height) = decoder.dimensions();
         GreyImage::check_size(width as usize, height as usize)?;
+        if decoder.total_bytes() > MAX_BYTES {
+            Err(format!(
+                "the image is {width}×{height} and past the limit of {} GiB; save it as grey",
+                MAX_BYTES >> 30
+            ))?;
+        }
         Ok(DynamicImage::from_decoder(decoder)?)
     };
     read().map_err(|error| Error::file(path, error))
+}
+
+/// The width and height, from the header alone.
+pub(crate) fn dimensions(path: &Path) -> Result<[u32; 2]> {
+    let read = || -> Fallible<_> {
+        Ok(match Pages::open(path)? {
+            Some(pages) => pages.size,
+            None => open(path)?.dimensions().into(),
+        })
+    };
+    read().map_err(|error| Error::file(path, error))
+}
+
+fn open(path: &Path) -> Fallible<impl ImageDecoder> {
+    let reader = ImageReader::open(path)?.with_guessed_format()?;
+    reader.format().filter(ImageFormat::reading_enabled).ok_or("not a PNG, BMP or TIFF image")?;
+    Ok(reader.into_decoder()?)
 }
 
 /// Writes 8-bit grey rows in the format that the file's extension names.

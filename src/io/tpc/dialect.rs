@@ -1,7 +1,7 @@
 //! How a text table was saved: its separator, its header and its decimal mark.
 
 use super::ReadOptions;
-use super::columns::{Columns, find_position};
+use super::columns::{Columns, check_count, find_position, is_telling};
 use crate::io::Parsed;
 use crate::io::text::quoted;
 use csv::{ReaderBuilder, StringRecord};
@@ -15,7 +15,7 @@ pub(super) const COMMENT: char = '#';
 
 pub(super) struct Dialect {
     pub separator: u8,
-    /// From the header. Without one they are x, y, z, column4, ..., or 1, 2, 3, ... for `--columns` to choose from.
+    /// From the header. Without one they are x, y, z, or 1, 2, 3, ... for `--columns` to choose from.
     pub names: Vec<String>,
     /// The lines before the first row of data.
     pub preamble: usize,
@@ -24,12 +24,16 @@ pub(super) struct Dialect {
 impl Dialect {
     /// Judges by a table's first lines. `None` if they hold only comments and blanks.
     pub fn of(lines: &[&str], options: &ReadOptions) -> Parsed<Option<Self>> {
-        let tables = SEPARATORS.map(|separator| (separator, lines.iter().map(|line| split(line, separator)).collect()));
+        let table =
+            |separator| Ok((separator, lines.iter().map(|line| split(line, separator)).collect::<Parsed<_>>()?));
+        let tables: Vec<(u8, Vec<Vec<String>>)> = SEPARATORS.into_iter().map(table).collect::<Parsed<_>>()?;
         let is_comment = |line: usize| lines[line].trim_start().starts_with(COMMENT);
         let first_data =
             |rows: &Vec<Vec<String>>| (0..rows.len()).find(|&line| !is_comment(line) && is_data(&rows[line]));
 
-        for (separator, rows) in &tables {
+        // A header such as ROOT's reads the same with every separator, so one that also parts the data goes first.
+        let (with_data, without): (Vec<_>, Vec<_>) = tables.iter().partition(|(_, rows)| first_data(rows).is_some());
+        for (separator, rows) in with_data.into_iter().chain(without) {
             let data = first_data(rows);
             // numpy writes its header as a comment, but a comment may also just mention x, y and z.
             let fits = |line: usize| !is_comment(line) || data.is_some_and(|data| rows[data].len() == rows[line].len());
@@ -41,7 +45,10 @@ impl Dialect {
         for (separator, rows) in &tables {
             let Some(data) = first_data(rows) else { continue };
             let above = (0..data).rev().find(|&line| !is_comment(line) && rows[line].len() >= 3);
-            let names = above.map_or_else(|| numbered(rows[data].len(), options), |line| rows[line].clone());
+            let names = match above {
+                Some(line) => rows[line].clone(),
+                None => unnamed(&rows[..=data], options)?,
+            };
             return Ok(Some(Self { separator: *separator, names, preamble: data }));
         }
         match (0..lines.len()).find(|&line| !is_comment(line) && !lines[line].trim().is_empty()) {
@@ -70,20 +77,51 @@ pub(super) fn cells(record: &StringRecord, separator: u8) -> Vec<&str> {
 }
 
 /// The cells of a line or a comment, less the empty ones at its end.
-fn split(line: &str, separator: u8) -> Vec<String> {
+fn split(line: &str, separator: u8) -> Parsed<Vec<String>> {
+    if let Some(names) = root_branches(line) {
+        return check_count(names.len()).map(|()| names);
+    }
     let mut reader = reader_for(separator).from_reader(line.trim_start_matches([' ', COMMENT]).as_bytes());
     let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
     let cells = cells(&record, separator);
     // Blanks also part the cells of `x, y, z`.
     if separator == BLANKS && cells.iter().any(|cell| cell.starts_with(',') || cell.ends_with(',')) {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let length = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
-    cells[..length].iter().map(|&cell| cell.to_owned()).collect()
+    if !line.trim_start().starts_with(COMMENT) {
+        check_count(length)?;
+    }
+    Ok(cells[..length].iter().map(|&cell| cell.to_owned()).collect())
+}
+
+/// The names in `event/I:x/F:y:z`, the header that ROOT's `TTree::ReadFile` takes whatever parts the rows.
+fn root_branches(line: &str) -> Option<Vec<String>> {
+    let name = |branch: &str| {
+        let name = branch.split_once('/').filter(|(_, kind)| kind.len() == 1).map_or(branch, |(name, _)| name);
+        let is_plain = name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'));
+        (is_plain && name.starts_with(char::is_alphabetic)).then(|| name.to_owned())
+    };
+    line.trim().split(':').map(name).collect::<Option<Vec<_>>>().filter(|names| names.len() >= 3)
 }
 
 fn is_data(row: &[String]) -> bool {
     row.iter().filter(|cell| with_decimal_point(cell).parse::<f64>().is_ok()).count() >= 3
+}
+
+/// Names for a table whose `rows`, which end with the first row of data, hold no header but perhaps in a comment.
+fn unnamed(rows: &[Vec<String>], options: &ReadOptions) -> Parsed<Vec<String>> {
+    let mut upwards = rows.iter().rev().filter(|row| !row.is_empty());
+    let count = upwards.next().map_or(0, Vec::len);
+    match upwards.next().filter(|comment| comment.len() == count) {
+        _ if options.columns.is_some() => Ok(numbered(count, options)),
+        Some(comment) if count > 3 || comment.iter().any(|name| is_telling(name)) => Ok(comment.clone()),
+        _ if count > 3 => Err(format!(
+            "its {count} columns have no names; add a header, or give the coordinates' numbers, as with \
+             --columns 1,2,3, and any event's with --event"
+        )),
+        _ => Ok(numbered(count, options)),
+    }
 }
 
 fn numbered(count: usize, options: &ReadOptions) -> Vec<String> {
@@ -108,12 +146,19 @@ pub(super) fn with_decimal_point(cell: &str) -> Cow<'_, str> {
     cell.into()
 }
 
+/// Whether a quoted cell of several lines holds rows of the table, as after a quote that was never meant to open one.
+pub(super) fn swallows_rows(cell: &str, separator: u8) -> bool {
+    let is_row =
+        |line: &str| is_data(&line.split(char::from(separator)).map(|cell| cell.trim().to_owned()).collect::<Vec<_>>());
+    cell.split(['\n', '\r']).any(is_row)
+}
+
 /// Whether a row that starts with `#` is data all the same, whose first cell is a label.
 pub(super) fn is_data_row(cells: &[&str], columns: &Columns) -> bool {
     let is_label = |cell: &str| !cell.starts_with("# ") && cell != "#";
     let is_number = |&column: &usize| with_decimal_point(cells[column]).parse::<f64>().is_ok();
     cells.len() == columns.names.len()
-        && columns.event != Some(0)
+        && !columns.event.contains(&0)
         && is_label(cells[0])
         && columns.position.iter().all(is_number)
 }

@@ -1,16 +1,16 @@
 //! A stream of events from files, folders and bags.
 
 use super::columns::{self, Columns};
-use super::rows::{self, Rows};
+use super::rows;
+use super::table::{Reopen, Table};
 use crate::cloud::Point;
 use crate::io::records::Records;
 use crate::io::source::Source;
 use crate::io::text::{format_stamp, quoted};
 use crate::io::{Parsed, bag, cloud_file, folder};
-use crate::tracking::{MAX_CLUSTERS, Unit};
+use crate::tracking::Unit;
 use crate::{Error, Result};
 use csv::StringRecord;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 /// What a folder is searched for, beside cloud files.
@@ -22,6 +22,9 @@ const TABLE_EXTENSIONS: [&str; 6] = ["csv", "tsv", "txt", "dat", "xyz", "gz"];
 pub struct ReadOptions {
     /// The columns of x, y and z: names, or numbers from 1 where there is no header.
     pub columns: Option<[String; 3]>,
+    /// The columns that together tell events apart, where they have none of the usual names. With none in the list,
+    /// each file is one event.
+    pub event: Option<Vec<String>>,
     /// The column of amplitudes, where it has none of the usual names.
     pub amplitude: Option<String>,
     /// A bag's PointCloud2 topic, where it has several.
@@ -34,7 +37,7 @@ pub struct ReadOptions {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Event {
-    /// The value in the event column; or else the file's name up to its first dot, or a message's stamp in seconds.
+    /// The values in the event columns, joined by `_`; or else the file's name up to its first dot, or a message's stamp in seconds.
     pub name: String,
     /// An empty cell, or R's `NA`, gives NaN.
     pub clusters: Vec<Point>,
@@ -57,10 +60,7 @@ impl Event {
         columns::require(&self.columns.names, name).map_err(|cause| Error::file(&self.path, cause))
     }
 
-    fn push(&mut self, row: &StringRecord) -> Parsed<()> {
-        if self.clusters.len() == MAX_CLUSTERS {
-            return Err(format!("event {} is past the limit of {MAX_CLUSTERS} clusters; split it", quoted(&self.name)));
-        }
+    pub(super) fn push(&mut self, row: &StringRecord) -> Parsed<()> {
         let number = |column: usize| match &row[column] {
             "" | "NA" => Ok(f32::NAN),
             cell => cell.parse().map_err(|_| {
@@ -74,43 +74,6 @@ impl Event {
         }
         self.cells.extend(row);
         Ok(())
-    }
-}
-
-/// Cuts the rows of one file or message into events.
-struct Table {
-    /// An event without rows, named for the file.
-    blank: Event,
-    rows: Box<dyn Rows>,
-    /// The row that the next event starts with.
-    ahead: Option<StringRecord>,
-    finished_events: HashSet<String>,
-}
-
-impl Table {
-    fn next_event(&mut self) -> Parsed<Option<Event>> {
-        let Some(mut row) = self.ahead.take() else { return Ok(None) };
-        let (mut event, event_column) = (self.blank.clone(), self.blank.columns.event);
-        if let Some(column) = event_column {
-            event.name = row[column].to_owned();
-            let place = self.rows.place();
-            if event.name.is_empty() {
-                return Err(format!("{place} names no event; fill in the event column on every row"));
-            }
-            if !self.finished_events.insert(event.name.clone()) {
-                return Err(format!("{place} returns to event {}; sort the rows by event", quoted(&event.name)));
-            }
-        }
-        loop {
-            event.push(&row).map_err(|cause| format!("{}: {cause}", self.rows.place()))?;
-            if !self.rows.read(&event.columns, &mut row)? {
-                return Ok(Some(event));
-            }
-            if event_column.is_some_and(|column| row[column] != event.name) {
-                self.ahead = Some(row);
-                return Ok(Some(event));
-            }
-        }
     }
 }
 
@@ -135,8 +98,17 @@ impl Events {
                 files.push(path.clone());
             }
         }
-        let options = options.clone();
-        Ok(Self(Box::new(files.into_iter().flat_map(move |path| or_error(events_of_file(&path, &options))))))
+        let (options, for_log, mut logged) = (options.clone(), options.clone(), Columns::default());
+        let log_new_columns = move |event: &Result<Event>| {
+            if let Some(event) =
+                event.as_ref().ok().filter(|event| !event.clusters.is_empty() && event.columns != logged)
+            {
+                logged = event.columns.clone();
+                logged.log(&event.path, &for_log);
+            }
+        };
+        let events = files.into_iter().flat_map(move |path| or_error(events_of_file(&path, &options)));
+        Ok(Self(Box::new(events.inspect(log_new_columns))))
     }
 }
 
@@ -182,15 +154,25 @@ fn events_of_file(path: &Path, options: &ReadOptions) -> Result<Stream> {
         return events_of_cloud(path, name, &cloud_file::read_records(path)?, options);
     }
     let table = rows::of_table(path, options).map_err(|cause| Error::file(path, cause))?;
-    events_of_rows(path, name, table, options)
+    // Only a regular file can be read twice.
+    let (file, same) = (path.to_owned(), options.clone());
+    let reopen = path.is_file().then(|| Box::new(move || rows::of_table(&file, &same)) as Reopen);
+    events_of_rows(path, name, table, reopen, options)
 }
 
 fn events_of_cloud(path: &Path, name: String, records: &Records, options: &ReadOptions) -> Result<Stream> {
-    events_of_rows(path, name, (!records.is_empty()).then(|| rows::of_cloud(records)), options)
+    let table = (!records.is_empty()).then(|| rows::of_cloud(records)).transpose();
+    events_of_rows(path, name, table.map_err(|cause| Error::file(path, cause))?, None, options)
 }
 
 /// Input without rows is one empty event.
-fn events_of_rows(path: &Path, name: String, table: Option<rows::Named>, options: &ReadOptions) -> Result<Stream> {
+fn events_of_rows(
+    path: &Path,
+    name: String,
+    table: Option<rows::Named>,
+    reopen: Option<Reopen>,
+    options: &ReadOptions,
+) -> Result<Stream> {
     let mut blank = Event { name, path: path.to_owned(), ..Event::default() };
     let Some((names, mut rows)) = table else { return Ok(only(blank)) };
     blank.columns = Columns::new(names, options).map_err(|cause| Error::file(path, cause))?;
@@ -199,7 +181,8 @@ fn events_of_rows(path: &Path, name: String, table: Option<rows::Named>, options
     if !rows.read(&blank.columns, &mut first).map_err(|cause| Error::file(path, cause))? {
         return Ok(only(blank));
     }
-    let mut table = Table { blank, rows, ahead: Some(first), finished_events: HashSet::new() };
-    let next = move || table.next_event().map_err(|cause| Error::file(&table.blank.path, cause)).transpose();
+    let mut table = Table::new(blank, first, rows, reopen);
+    let path = path.to_owned();
+    let next = move || table.next_event().map_err(|cause| Error::file(&path, cause)).transpose();
     Ok(Box::new(std::iter::from_fn(next)))
 }

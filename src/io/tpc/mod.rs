@@ -6,6 +6,7 @@ mod events;
 pub(crate) mod results;
 mod rows;
 mod settings;
+mod table;
 
 #[cfg(feature = "ros")]
 pub(crate) use columns::AMPLITUDE_NAMES;
@@ -21,7 +22,7 @@ pub fn load_detector(name_or_path: &str) -> Result<Detector> {
     let path = Path::new(name_or_path);
     match Detector::built_in(name_or_path) {
         Err(_) if path.exists() => {
-            let text = super::text::read_text(path)?;
+            let text = super::yaml::read(path)?;
             Detector::from_yaml(&text).map_err(|error| Error::file(path, error))
         }
         built_in => built_in,

@@ -51,6 +51,23 @@ fn kitti_and_tum_lines_give_the_same_pose() {
     assert!(read_poses(file(".txt", format!("{kitti}\n{tum}"))).unwrap_err().to_string().contains("mixes"));
 }
 
+#[test]
+fn a_header_tells_the_order_of_the_columns() {
+    for content in [
+        &b"time,x,y,z,qx,qy,qz,qw\n5,1,2,3,0,0,0.707,0.707\n"[..],
+        b"Run 7\r\rtimestamp;tx;ty;tz;q_w;q_x;q_y;q_z\r5;1;2;3;0.707;0;0;0.707\r;;;;;;;\r",
+        b"# \xb5 is Latin-1\n# t [s] x [m] y [m] z [m] qw qx qy qz\n5 1 2 3 0.707 0 0 0.707 # start\n",
+        b",qx,qy,qz,qw,x,y,z,stamp\n0,0,0,0.707,0.707,1,2,3,5\n",
+        b"# ground truth\n5 1 2 3 0 0 0.707 0.707\n",
+    ] {
+        let trajectory = read_poses(file(".csv", content)).unwrap();
+        assert_is_quarter_turn(trajectory.poses[0]);
+        assert_eq!(trajectory.stamps, Some(vec![5_000_000_000]));
+    }
+    let message = read_poses(file(".csv", "a,b,c,d,e,f,g,h\n5,1,2,3,0,0,0,1\n")).unwrap_err().to_string();
+    assert!(message.contains("the columns are `a`, `b`"), "{message}");
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

@@ -8,7 +8,7 @@ use scantrack::template::Volume;
 use std::fs::{self, File};
 use std::path::Path;
 use tiff::encoder::TiffEncoder;
-use tiff::encoder::colortype::{Gray8, Gray16, Gray32Float};
+use tiff::encoder::colortype::{CMYK8, Gray8, Gray16};
 
 const SIZE: [u32; 3] = [60, 32, 12];
 
@@ -28,7 +28,7 @@ fn writes_the_trace_its_summary_and_a_picture(backend: Backend) {
     let [volume, reference, out] = ["tube.tif", "gold.swc", "out"].map(|name| folder.path().join(name));
     write_stack(&volume);
     // Half of the reference lies beyond the volume. Its child comes before its parent.
-    fs::write(&reference, "# gold\r\n20 2 120 15 5 4 10\r\n10 2 0 15 5 4 -1\r\n").unwrap();
+    fs::write(&reference, b"# gold, in \xb5m\r\n20 2 120 15 5 4 10\r\n10 2 0 15 5 4 -1\r\n").unwrap();
     let summary = json(&[
         &"trace",
         &volume,
@@ -135,7 +135,7 @@ fn bad_volumes_are_named_with_their_fault() {
     assert!(fault(folder.path()).ends_with("1.png: slice 1: it is 5×5, and the slices before it are 60×32"));
 
     let path = folder.path().join("stack.tif");
-    TiffEncoder::new(File::create(&path).unwrap()).unwrap().write_image::<Gray32Float>(1, 1, &[0.5]).unwrap();
+    TiffEncoder::new(File::create(&path).unwrap()).unwrap().write_image::<CMYK8>(1, 1, &[0; 4]).unwrap();
     assert!(fault(&path).contains("unsigned 8-bit or 16-bit"));
     write_stack(&path);
     let whole = fs::read(&path).unwrap();

@@ -32,7 +32,10 @@ fn every_form_gives_the_clean_clusters() {
         "fDetId;fV.fX;fV.fY;fV.fZ\n0;1.5;-2.25;3\n0;4;5.5;-0.006\n",
         "# z y x\n3 -2.25 1.5\n-0.006 5.5 4\n",
         "# the columns are not z y x\n  1.5 \t-2.25   3\n# 7 8 9\n4 5.5 -0.006\n",
-        "\u{feff}1.5,-2.25,3,9\n4,5.5,-0.006,9\n",
+        "\u{feff}1.5,-2.25,3\n4,5.5,-0.006\n",
+        "adc/I:x/F:y:z/D\n9 1.5 -2.25 3\n9 4 5.5 -0.006\n",
+        "adc/I:x/F:y/F:z/F\n9,1.5,-2.25,3\n9,4,5.5,-0.006\n",
+        "x,y,z,note\n1.5,-2.25,3,\"two\nlines, quoted\"\n4,5.5,-0.006,a 2\" pad\n",
         "1,5 -2,25 3\n4 5,5 -0,006\n",
         " x , y , z \n1.5,-2.25,3\n4,5.5,-0.006\n",
         "1.5, -2.25, 3\n4, 5.5, -0.006\n",
@@ -75,6 +78,48 @@ fn events_are_named_by_their_column_or_their_file() {
 }
 
 #[test]
+fn events_are_told_apart_by_any_usual_columns_or_by_those_asked_for() {
+    let names = |content: &str, event: Option<&[&str]>| {
+        let mut options = ReadOptions::default();
+        options.event = event.map(|names| names.iter().map(|&name| name.to_owned()).collect());
+        read("a.csv", content, &options).unwrap().into_iter().map(|event| event.name).collect::<Vec<_>>()
+    };
+    for name in ["entry", "EventNo", "evt_id", "iEvent", "Event #", "fEventNumber", "event/I"] {
+        let separator = if name.contains('/') { ":" } else { "," };
+        let content = format!("{}\n4,1,2,3\n4,1,2,3\n5,1,2,3\n", [name, "x", "y", "z"].join(separator));
+        assert_eq!(names(&content, None), ["4", "5"], "{name}");
+    }
+    let runs = "run,event,x,y,z,gate\n7,1,1,2,3,a\n7,2,1,2,3,a\n8,2,1,2,3,b\n8,1,1,2,3,b\n";
+    assert_eq!(names(runs, None), ["1", "2", "8_2", "8_1"]);
+    assert_eq!(names(runs, Some(&["Run", "event"])), ["7_1", "7_2", "8_2", "8_1"]);
+    assert_eq!(names(runs, Some(&["gate"])), ["a", "b"]);
+    assert_eq!(names(runs, Some(&[])), ["a"]);
+}
+
+#[test]
+fn the_log_names_the_columns_that_were_taken() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, out) = (folder.path().join("a.txt"), folder.path().join("out"));
+    let log = |content: &str, flags: [&str; 2]| {
+        fs::write(&file, content).unwrap();
+        let output = succeed(&[&"tracks", &file, &"--detector=panda", &"--out", &out, &flags[0], &flags[1]]);
+        String::from_utf8(output.stderr).unwrap()
+    };
+    let numbered = log("1 20 2 3\n2 20 2 3\n", ["--columns=2,3,4", "--event=1"]);
+    assert_eq!(numbered.matches("x, y, z = `2`, `3`, `4`; event = `1`; amplitude = none").count(), 1, "{numbered}");
+    let doubtful = log("trigger,X,Y,Z,q\n1,20,2,3,4\n", ["--json", "--threads=1"]);
+    assert!(doubtful.contains("amplitude = `q`") && doubtful.contains("if `trigger` tells events apart"), "{doubtful}");
+}
+
+/// Large enough that the second reader runs ahead through each of them.
+#[test]
+fn large_events_are_read_whole() {
+    let rows = |event: usize| format!("{event},1,2,3,{}\n", "a".repeat(100_000)).repeat(350 + event);
+    let events = read("a.csv", format!("event,x,y,z,note\n{}{}", rows(0), rows(1)), &ReadOptions::default()).unwrap();
+    assert_eq!(events.iter().map(|event| event.clusters.len()).collect::<Vec<_>>(), [350, 351]);
+}
+
+#[test]
 fn an_ambiguous_or_broken_table_gets_its_cause() {
     let mut options = ReadOptions::default();
     options.unit = Some(Unit::Cm);
@@ -91,6 +136,13 @@ fn an_ambiguous_or_broken_table_gets_its_cause() {
         ("x [mm],y [mm],z [mm]\n1,2,3\n", "give --unit mm"),
         ("event,x,y,z\n1,1,2,3\n2,1,2,3\n1,1,2,3\n", "line 4 returns to event `1`"),
         ("event,x,y,z\n1,1,2,3\n,1,2,3\n", "line 3 names no event"),
+        ("x,y,z,note\n1,2,3,a\n\n1,2,3,\"hot\n1,2,3,b\n1,2,3,c\n", "line 4 opens a quote"),
+        ("x;y;z;note\r\n1;2;3;\"hot\r\n1,5;2;3;\"hot\r\n1;2;3;c", "line 2 opens a quote"),
+        ("note,x,y,z\n\"hot,1,2,3\n\"hot,1,2,3\n", "line 2 opens a quote"),
+        ("0 1 2 3\n", "its 4 columns have no names"),
+        ("# made today\n0,1,2,3,4\n", "its 5 columns have no names"),
+        ("# evt hit_x hit_y hit_z\n0 1 2 3\n", "only `evt`, `hit_x`, `hit_y`, `hit_z`"),
+        ("# r phi z\n1 2 3\n", "only `r`, `phi`, `z`"),
         ("x\0,\0y\0", "not UTF-8"),
     ] {
         let message = read("bad.csv", content, &options).unwrap_err();
