@@ -154,7 +154,7 @@ fn work<H: Handler>(handler: &mut H, inbox: &Inbox<H::Input, Command<H>>, status
     let mut faults = RepeatedWarning::default();
     let mut survive = |error: anyhow::Error| match error.downcast_ref() {
         // A pipeline that may move to the CPU has done so by itself.
-        Some(Error::Cuda(_)) => Err(error),
+        Some(Error::Cuda(_) | Error::Bug(_)) => Err(error),
         _ => {
             let cause = format!("{error:#}");
             faults.warn(&cause);

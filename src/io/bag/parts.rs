@@ -138,7 +138,7 @@ fn listed_files(folder: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_file() {
         return Ok(Vec::new());
     }
-    let text = crate::io::text::read_text(&path)?;
+    let text = crate::io::yaml::read(&path)?;
     let metadata: serde_json::Value = serde_yaml_ng::from_str(&text).map_err(|error| Error::file(&path, error))?;
     let listed = metadata["rosbag2_bagfile_information"]["relative_file_paths"].as_array().into_iter().flatten();
     Ok(listed.filter_map(|part| Some(folder.join(Path::new(part.as_str()?).file_name()?))).collect())
