@@ -1,5 +1,5 @@
 # The defaults of odometry_node. `scantrack odometry --config` takes the same file. Lengths are in metres.
-# A line that is commented out is also an argument of the launch file; set here, it wins over the argument.
+# A line that is commented out is also an argument of a launch file; set here, it wins over the argument.
 /**:
   ros__parameters:
     # backend: auto             # auto, cuda or cpu
@@ -19,8 +19,8 @@
 
     # The rest is for the node alone.
     # odom_frame: odom
-    publish_tf: true
-    invert_tf: false            # publish base_frame -> odom_frame, where base_frame already has a parent
-    prior_topic: ""             # wheel odometry or an EKF (nav_msgs/Odometry), as a motion prior
+    # publish_tf: true
+    # invert_tf: false          # publish base_frame -> odom_frame, where base_frame already has a parent
+    # prior_topic: ""           # wheel odometry or an EKF (nav_msgs/Odometry), as a motion prior
     reliability: auto           # follow the publisher; or reliable, or best_effort
     queue_size: 5               # scans that may wait; then the oldest is dropped

@@ -5,6 +5,9 @@
     kind: points          # points, clusters or patches; also the topic that is published
     topic: ""             # the bag's cloud topic, if it has several
     frame_id: ""          # empty for the bag's own, or else lidar, tpc or camera
+    imu: ""               # a topic, a file or off; empty for the bag's only IMU, or the folder's imu.csv
+    imu_from_lidar: ""    # a file with the extrinsic, in place of the bag's TF or the folder's own file
+    prior: ""             # wheel odometry: a topic, a TUM file or off; empty for the bag's only Odometry topic
     detector: panda       # gives the unit of a file of clusters
     subscribers: 1        # how many to wait for before the first message
     rate: 1.0             # a multiple of the recorded speed (10 Hz without stamps); 0 for no pauses

@@ -1,5 +1,8 @@
 <launch>
   <arg name="topic" default="points" description="The lidar's PointCloud2 topic"/>
+  <arg name="livox_topic" default="livox" description="Or its topic of Livox's CustomMsg"/>
+  <arg name="imu_topic" default="imu" description="The Imu topic; it may stay silent"/>
+  <arg name="prior_topic" default="" description="An Odometry topic with the wheels' poses; `wheels` for a replayed bag's"/>
   <arg name="base_frame" default="" description="The frame whose pose is published; empty for that of the clouds"/>
   <arg name="odom_frame" default="odom" description="The frame that poses are given in"/>
   <arg name="mode" default="mapping" description="mapping or localization"/>
@@ -16,6 +19,9 @@
 
   <node pkg="scantrack" exec="slam_node" output="screen">
     <remap from="points" to="$(var topic)"/>
+    <remap from="livox" to="$(var livox_topic)"/>
+    <remap from="imu" to="$(var imu_topic)"/>
+    <param name="prior_topic" value="$(var prior_topic)" type="str"/>
     <param name="base_frame" value="$(var base_frame)" type="str"/>
     <param name="odom_frame" value="$(var odom_frame)" type="str"/>
     <param name="mode" value="$(var mode)"/>

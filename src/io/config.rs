@@ -9,7 +9,7 @@ use serde_json::Value;
 use std::path::Path;
 
 /// Parameters that only a node has a use for. The command skips them, so that one file serves both.
-const NODE_ONLY: [&str; 13] = [
+const NODE_ONLY: [&str; 14] = [
     "use_sim_time",
     "reliability",
     "queue_size",
@@ -19,6 +19,7 @@ const NODE_ONLY: [&str; 13] = [
     "prior_topic",
     "mode",
     "map_path",
+    "save_interval",
     "map_frame",
     "external_odometry",
     "shard.index",

@@ -128,7 +128,7 @@ pub(super) fn same_frame(a: &str, b: &str) -> bool {
 }
 
 /// ROS 1 names often start with a slash, which tf2 ignores.
-fn plain(frame: &str) -> &str {
+pub(crate) fn plain(frame: &str) -> &str {
     frame.trim_start_matches('/')
 }
 

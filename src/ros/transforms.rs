@@ -4,7 +4,7 @@ use super::convert::{self, SECOND};
 use super::lock;
 use super::logging::RepeatedWarning;
 use super::node::Node;
-use crate::io::frames::{FrameTree, Link};
+use crate::io::frames::{FrameTree, Link, plain};
 use anyhow::Result;
 use nalgebra::Isometry3;
 use r2r::nav_msgs::msg::Odometry;
@@ -77,11 +77,6 @@ impl Transforms {
         let other = of_child.find(|(edge, heard)| edge.1 != parent && heard.is_none_or(|at| at.elapsed() < EDGE_LIFE));
         other.map(|(edge, _)| edge.1.clone())
     }
-}
-
-/// ROS 1 names often start with a slash, which tf2 ignores.
-fn plain(frame: &str) -> &str {
-    frame.trim_start_matches('/')
 }
 
 /// Publishes one edge of the TF tree.

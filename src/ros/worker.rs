@@ -66,20 +66,30 @@ impl<const QUEUE_SIZE: usize> Default for InputSettings<QUEUE_SIZE> {
 }
 
 type Command<H> = Box<dyn FnOnce(&mut H) + Send>;
+type FindInput = Box<dyn FnMut(&mut Node) -> Result<Option<Input>>>;
 
 /// The executor's end of a worker.
 pub(super) struct Worker<H: Handler> {
     inbox: Arc<Inbox<H::Input, Command<H>>>,
     pulse: Arc<Mutex<Pulse>>,
-    reliability: Reliability,
+    pub reliability: Reliability,
+    /// Subscriptions beside the input's, which are kept following their publishers.
+    pub side_inputs: Vec<Input>,
+    /// Looks for a second topic that brings inputs, until there is one.
+    pub find_stand_in: FindInput,
 }
 
 impl<H: Handler> Worker<H> {
     /// Also starts the CPU back end's `threads` (0: all cores), so it comes before the pipeline is made.
     pub fn new<const N: usize>(settings: &InputSettings<N>, threads: usize) -> Result<Self> {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
-        let inbox = Arc::new(Inbox::new(settings.queue_size.get()));
-        Ok(Self { inbox, pulse: Arc::new(Mutex::new(Pulse::new())), reliability: settings.reliability })
+        Ok(Self {
+            inbox: Arc::new(Inbox::new(settings.queue_size.get())),
+            pulse: Arc::new(Mutex::new(Pulse::new())),
+            reliability: settings.reliability,
+            side_inputs: Vec::new(),
+            find_stand_in: Box::new(|_| Ok(None)),
+        })
     }
 
     /// A callback for the executor that queues an input.
@@ -110,7 +120,7 @@ impl<H: Handler> Worker<H> {
 
     /// Gives the handler every input that it `wants`, until the node is told to stop or the GPU fails.
     pub fn serve(
-        self,
+        mut self,
         node: &mut Node,
         mut handler: H,
         wants: impl Fn(&H::Input) -> bool + Send + Sync + 'static,
@@ -128,16 +138,20 @@ impl<H: Handler> Worker<H> {
         let served = std::thread::scope(|scope| {
             let worker = scope.spawn(|| work(&mut handler, &self.inbox, &status));
             let mut execute = || {
-                let mut followed = Instant::now();
+                let (mut followed, mut stand_in) = (Instant::now(), None);
                 while node.spin(SPIN_PERIOD) && !worker.is_finished() {
                     if followed.elapsed() >= SPIN_PERIOD {
-                        input.follow_publishers(node)?;
+                        if stand_in.is_none() {
+                            stand_in = (self.find_stand_in)(node)?;
+                        }
+                        let mut inputs = self.side_inputs.iter_mut().chain(&mut stand_in).chain([&mut input]);
+                        inputs.try_for_each(|input| input.follow_publishers(node))?;
                         followed = Instant::now();
                     }
                     let silence = H::STEADY_STAMP.and_then(|_| lock(&self.pulse).silence(Instant::now()));
                     if diagnostics.is_due() || diagnostics.has_missed(silence) {
                         let (counts, status) = (self.inbox.counts(), lock(&status).clone());
-                        diagnostics.publish(node, &input, silence, counts, status)?;
+                        diagnostics.publish(node, stand_in.as_ref().unwrap_or(&input), silence, counts, status)?;
                     }
                 }
                 Ok(())

@@ -1,6 +1,6 @@
 //! The TF that a bag recorded.
 
-use super::{Bag, Topic, messages};
+use super::{Bag, Message, Topic, messages};
 use crate::io::Parsed;
 use crate::io::frames::{FrameTree, Link};
 use crate::{Error, Result};
@@ -20,10 +20,22 @@ impl Transforms {
         Ok(Self::of(&Bag::open(path)?))
     }
 
+    /// Its `/tf_static` alone. The bag is read no further than the last of those.
+    #[cfg(feature = "ros")]
+    pub fn fixed(path: &Path) -> Result<Self> {
+        let (bag, is_fixed) = (Bag::open(path)?, |topic: &Topic| topic.is_tf() && topic.name.ends_with("tf_static"));
+        let count: u64 = bag.topics()?.iter().filter(|topic| is_fixed(topic)).map(|topic| topic.count).sum();
+        Ok(Self::among(&bag, bag.messages(is_fixed).take(count as usize)))
+    }
+
     pub fn of(bag: &Bag) -> Self {
+        Self::among(bag, bag.messages(Topic::is_tf))
+    }
+
+    fn among(bag: &Bag, messages: impl Iterator<Item = Message> + Send + 'static) -> Self {
         let warnings = bag.parts.warnings.clone();
         let path = warnings.path.clone();
-        let links = bag.messages(Topic::is_tf).flat_map(move |message| {
+        let links = messages.flat_map(move |message| {
             messages::transforms(message)
                 .inspect_err(|_| warnings.say("damaged TF messages are skipped"))
                 .unwrap_or_default()

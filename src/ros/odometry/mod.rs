@@ -1,6 +1,7 @@
 //! `odometry_node`, which is also the first half of `slam_node`.
 
 mod health;
+mod livox;
 mod outputs;
 mod timeline;
 
@@ -18,6 +19,7 @@ use crate::io::point_time::PointClock;
 use crate::odometry::{Estimate, Odometry};
 use anyhow::Result;
 use health::Health;
+use livox::Livox;
 use nalgebra::Isometry3;
 use outputs::Outputs;
 use r2r::scantrack_msgs::srv::SetPose;
@@ -59,8 +61,8 @@ impl Default for FrameSettings {
 
 pub(super) fn run(node: &mut Node) -> Result<()> {
     let settings: Settings = node.settings()?;
-    let worker = Worker::new(&settings.input, settings.lidar.threads)?;
-    let tracker = Tracker::new(node, &settings)?;
+    let mut worker = Worker::new(&settings.input, settings.lidar.threads)?;
+    let tracker = Tracker::new(node, &settings, &mut worker)?;
     offer_services(node, &worker)?;
     worker.serve(node, tracker, |_| true)
 }
@@ -114,12 +116,18 @@ impl Tracked {
 }
 
 impl Tracker {
-    pub fn new(node: &mut Node, settings: &Settings) -> Result<Self> {
+    pub fn new<H: Handler<Input = PointCloud2>>(
+        node: &mut Node,
+        settings: &Settings,
+        worker: &mut Worker<H>,
+    ) -> Result<Self> {
         let Settings { lidar, frames, prior_topic, .. } = settings;
         let is_a_frame = !frames.odom_frame.is_empty() && frames.odom_frame != lidar.base_frame;
         require(is_a_frame, "odom_frame", &frames.odom_frame, "a name, and another than `base_frame`")?;
         let is_own_output = node.resolve(prior_topic)? == node.resolve("odom")?;
         require(!is_own_output, "prior_topic", prior_topic, OWN_OUTPUT_REMEDY)?;
+        let mut livox = Livox::new(node, H::TOPIC, worker.reliability, worker.feeder())?;
+        worker.find_stand_in = Box::new(move |node| livox.find(node));
         let transforms = Transforms::default();
         let tracker = Self {
             odometry: Odometry::new(lidar.odometry.clone(), lidar.backend)?,

@@ -1,4 +1,4 @@
-//! A bag's `/tf` and `/tf_static`, published a little ahead of the clouds that need them.
+//! A recording's `/tf` and `/tf_static`, published a little ahead of the clouds that need them.
 
 use crate::io::bag::Transforms;
 use crate::io::frames::Link;
@@ -9,50 +9,63 @@ use r2r::Publisher;
 use r2r::geometry_msgs::msg::TransformStamped;
 use r2r::tf2_msgs::msg::TFMessage;
 use std::collections::BTreeMap;
-use std::iter::Peekable;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Nanoseconds past a cloud's stamp, so that a listener has a sample on each side of it.
 const LEAD: i64 = SECOND / 5;
+/// So many transforms are read ahead, so that one whose time has not come holds up no other.
+const WINDOW: usize = 10_000;
+/// A whole window that is this far ahead of the clouds is on another clock, and its time will not come.
+const ANOTHER_CLOCK: i64 = 60 * SECOND;
+/// So many of those go out with each cloud.
+const UNTIMED_BATCH: usize = 500;
 
 pub(super) struct RecordedTf {
-    bag: PathBuf,
-    links: Peekable<Transforms>,
+    bag: Option<PathBuf>,
+    links: Option<Transforms>,
+    window: Vec<Link>,
+    has_sought_fixed: bool,
     /// By child frame. They go out together, since a late listener gets only the last message.
     fixed: BTreeMap<String, TransformStamped>,
+    has_new_fixed: bool,
     tf: Publisher<TFMessage>,
     tf_static: Publisher<TFMessage>,
 }
 
 impl RecordedTf {
-    pub fn new(node: &mut Node, bag: &Path) -> Result<Self> {
+    pub fn new(node: &mut Node, bag: Option<PathBuf>) -> Result<Self> {
         Ok(Self {
-            bag: bag.to_owned(),
-            links: Transforms::open(bag)?.peekable(),
+            bag,
+            links: None,
+            window: Vec::new(),
+            has_sought_fixed: false,
             fixed: BTreeMap::new(),
+            has_new_fixed: false,
             tf: node.publisher("/tf", RESULTS)?,
             tf_static: node.publisher("/tf_static", LATCHED)?,
         })
     }
 
     pub fn rewind(&mut self) -> Result<()> {
-        self.links = Transforms::open(&self.bag)?.peekable();
+        self.links = self.bag.as_deref().map(Transforms::open).transpose()?;
+        self.window.clear();
         Ok(())
     }
 
+    pub fn add_fixed(&mut self, link: &Link) {
+        self.fixed.insert(link.child.clone(), message(link));
+        self.has_new_fixed = true;
+    }
+
     pub fn publish_through(&mut self, stamp: i64) -> Result<()> {
-        let (mut moving, mut has_new_fixed) = (Vec::new(), false);
-        while let Some(link) = self.links.next_if(|link| link.is_static || link.stamp <= stamp + LEAD) {
-            let Link { parent, child, stamp, is_static, parent_from_child } = link;
-            let transform = convert::transform(stamp, &parent, &child, &parent_from_child);
-            if is_static {
-                self.fixed.insert(child, transform);
-                has_new_fixed = true;
-            } else {
-                moving.push(transform);
-            }
+        let mut moving = self.take_due(stamp + LEAD);
+        if self.window.len() == WINDOW && self.window.iter().all(|link| link.stamp > stamp + ANOTHER_CLOCK) {
+            let untimed: Vec<_> = self.window.drain(..UNTIMED_BATCH).collect();
+            moving.extend(untimed.iter().filter_map(|link| self.sort(link)));
+            moving.extend(self.take_due(stamp + LEAD));
+            self.seek_fixed()?;
         }
-        if has_new_fixed {
+        if std::mem::take(&mut self.has_new_fixed) {
             self.tf_static.publish(&TFMessage { transforms: self.fixed.values().cloned().collect() })?;
         }
         if !moving.is_empty() {
@@ -60,4 +73,42 @@ impl RecordedTf {
         }
         Ok(())
     }
+
+    /// The moving transforms up to `stamp`. A frame's first static one is due as soon as it is read.
+    fn take_due(&mut self, stamp: i64) -> Vec<TransformStamped> {
+        let (waiting, mut moving) = (std::mem::take(&mut self.window), Vec::new());
+        let mut waiting = waiting.into_iter();
+        while self.window.len() < WINDOW
+            && let Some(link) = waiting.next().or_else(|| self.links.as_mut()?.next())
+        {
+            match link.stamp <= stamp || link.is_static && !self.fixed.contains_key(&link.child) {
+                true => moving.extend(self.sort(&link)),
+                false => self.window.push(link),
+            }
+        }
+        moving
+    }
+
+    /// Keeps a static transform, and gives a moving one back.
+    fn sort(&mut self, link: &Link) -> Option<TransformStamped> {
+        if link.is_static {
+            self.add_fixed(link);
+        }
+        (!link.is_static).then(|| message(link))
+    }
+
+    fn seek_fixed(&mut self) -> Result<()> {
+        if let Some(bag) = self.bag.as_deref().filter(|_| !std::mem::replace(&mut self.has_sought_fixed, true)) {
+            for link in Transforms::fixed(bag)? {
+                if !self.fixed.contains_key(&link.child) {
+                    self.add_fixed(&link);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn message(link: &Link) -> TransformStamped {
+    convert::transform(link.stamp, &link.parent, &link.child, &link.parent_from_child)
 }

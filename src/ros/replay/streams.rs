@@ -4,6 +4,8 @@ use super::Settings;
 use crate::io::bag::is_bag;
 use crate::io::folder::{self, DEFAULT_PERIOD};
 use crate::io::images::read_image;
+use crate::io::motion::{ImuStream, WheelStream};
+use crate::io::point_time::PointClock;
 use crate::io::records::Scalar;
 use crate::io::source::Source;
 use crate::io::tpc::{Events, ReadOptions, load_detector};
@@ -14,9 +16,34 @@ use r2r::nav_msgs::msg::Odometry;
 use r2r::scantrack_msgs::msg::{TemplateCost, TrackArray};
 use r2r::sensor_msgs::msg::{Image, PointCloud2};
 use r2r::std_msgs::msg::Header;
+use std::ffi::OsStr;
+use std::path::Path;
 
-/// Messages with their stamps. An `Err` is one that could not be read.
-pub(super) type Messages<T> = Box<dyn Iterator<Item = Result<(i64, T)>>>;
+/// What a file, a folder or a bag has to play.
+pub(super) struct Recording<T> {
+    /// With their stamps. An `Err` is one that could not be read.
+    pub messages: Box<dyn Iterator<Item = Result<(i64, T)>>>,
+    pub motion: Motion,
+}
+
+impl<T> Recording<T> {
+    fn of(messages: impl Iterator<Item = Result<(i64, T)>> + 'static) -> Self {
+        Self { messages: Box::new(messages), motion: Motion::default() }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Motion {
+    pub imu: Option<ImuStream>,
+    pub wheels: Option<WheelStream>,
+}
+
+/// Where and when a scan was taken.
+pub(super) struct Sweep {
+    pub frame: String,
+    /// Its last point's instant.
+    pub end: i64,
+}
 
 pub(super) trait Stream {
     type Message: WrappedTypesupport + 'static;
@@ -24,8 +51,12 @@ pub(super) trait Stream {
     const TOPIC: &'static str;
     const ANSWER_TOPIC: &'static str;
 
-    fn open(settings: &Settings) -> Result<Messages<Self::Message>>;
+    fn open(settings: &Settings) -> Result<Recording<Self::Message>>;
     fn describe(answer: &Self::Answer) -> (&Header, String);
+
+    fn sweep(_message: &Self::Message) -> Option<Sweep> {
+        None
+    }
 }
 
 /// The first of the frames that is named.
@@ -37,6 +68,23 @@ fn evenly_spaced_stamps() -> impl Iterator<Item = i64> {
     (0..).map(|index| index * DEFAULT_PERIOD)
 }
 
+fn given(setting: &str) -> Option<&str> {
+    Some(setting).filter(|setting| !setting.is_empty())
+}
+
+fn open_source(settings: &Settings) -> Result<Source> {
+    Ok(Source::open(&settings.input, given(&settings.topic))?)
+}
+
+fn clouds(source: Source, settings: &Settings) -> Recording<PointCloud2> {
+    let frame = settings.frame_id.clone();
+    Recording::of(source.map(move |entry| {
+        let (layout, data) = entry.records?.into_parts();
+        let header = convert::header(entry.stamp, first_named(&[&frame, &entry.frame, "lidar"]));
+        Ok((entry.stamp, convert::cloud(header, layout, data)))
+    }))
+}
+
 pub(super) struct Points;
 
 impl Stream for Points {
@@ -45,14 +93,22 @@ impl Stream for Points {
     const TOPIC: &str = "points";
     const ANSWER_TOPIC: &str = "odom";
 
-    fn open(settings: &Settings) -> Result<Messages<PointCloud2>> {
-        let source = Source::open(&settings.input, Some(settings.topic.as_str()).filter(|topic| !topic.is_empty()))?;
-        let frame = settings.frame_id.clone();
-        Ok(Box::new(source.map(move |entry| {
-            let (layout, data) = entry.records?.into_parts();
-            let header = convert::header(entry.stamp, first_named(&[&frame, &entry.frame, "lidar"]));
-            Ok((entry.stamp, convert::cloud(header, layout, data)))
-        })))
+    fn open(settings: &Settings) -> Result<Recording<PointCloud2>> {
+        let source = open_source(settings)?;
+        let extrinsic = given(&settings.imu_from_lidar).map(Path::new);
+        let imu = source.imu_mounted(given(&settings.imu).map(OsStr::new), extrinsic)?;
+        let wheels = match given(&settings.prior) {
+            Some("off") => None,
+            choice => source.wheels(choice.map(OsStr::new))?,
+        };
+        Ok(Recording { motion: Motion { imu, wheels }, ..clouds(source, settings) })
+    }
+
+    fn sweep(cloud: &PointCloud2) -> Option<Sweep> {
+        let stamp = convert::nanoseconds(&cloud.header.stamp);
+        let points = PointClock::silent().cloud(&convert::records(cloud.clone()).ok()?, stamp).unwrap_or_default();
+        let seconds = points.times().into_iter().flatten().copied().fold(0.0, f32::max);
+        Some(Sweep { frame: cloud.header.frame_id.clone(), end: stamp + (f64::from(seconds) * 1e9) as i64 })
     }
 
     fn describe(answer: &Odometry) -> (&Header, String) {
@@ -70,16 +126,16 @@ impl Stream for Clusters {
     const TOPIC: &str = "clusters";
     const ANSWER_TOPIC: &str = "tracks";
 
-    fn open(settings: &Settings) -> Result<Messages<PointCloud2>> {
+    fn open(settings: &Settings) -> Result<Recording<PointCloud2>> {
         // A bag holds what was on the topic: stamped, and in metres.
         if is_bag(&settings.input) {
-            return Points::open(settings);
+            return Ok(clouds(open_source(settings)?, settings));
         }
         let unit = load_detector(&settings.detector)?.unit;
         let options = ReadOptions { unit: Some(unit), ..ReadOptions::default() };
         let events = Events::open(std::slice::from_ref(&settings.input), &options)?;
         let frame = first_named(&[&settings.frame_id, "tpc"]).to_owned();
-        Ok(Box::new(events.zip(evenly_spaced_stamps()).map(move |(event, stamp)| {
+        Ok(Recording::of(events.zip(evenly_spaced_stamps()).map(move |(event, stamp)| {
             let event = event?;
             let in_metres = |length| (f64::from(length) * unit.metres()) as f32;
             let clusters: Vec<_> = event.clusters.iter().map(|cluster| cluster.map(in_metres)).collect();
@@ -105,7 +161,7 @@ impl Stream for Patches {
     const TOPIC: &str = "patches";
     const ANSWER_TOPIC: &str = "template_cost";
 
-    fn open(settings: &Settings) -> Result<Messages<Image>> {
+    fn open(settings: &Settings) -> Result<Recording<Image>> {
         let input = &settings.input;
         let paths = match input.metadata().map_err(|error| crate::Error::file(input, error))?.is_dir() {
             true => folder::files_in(input, |path| image::ImageFormat::from_path(path).is_ok())?,
@@ -113,7 +169,7 @@ impl Stream for Patches {
         };
         anyhow::ensure!(!paths.is_empty(), "{}: the folder holds no images (.png, .bmp, .tif)", input.display());
         let frame = first_named(&[&settings.frame_id, "camera"]).to_owned();
-        Ok(Box::new(paths.into_iter().zip(evenly_spaced_stamps()).map(move |(path, stamp)| {
+        Ok(Recording::of(paths.into_iter().zip(evenly_spaced_stamps()).map(move |(path, stamp)| {
             let grey = read_image(&path)?;
             let (header, width, height) = (convert::header(stamp, &frame), grey.width() as u32, grey.height() as u32);
             let (encoding, data) = ("mono8".into(), grey.pixels().to_vec());

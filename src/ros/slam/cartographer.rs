@@ -1,6 +1,7 @@
 //! Draws and saves the map on a thread of its own, since both take longer the larger the map is.
 
 use super::archive::Archive;
+use crate::io::map::Centred;
 use crate::ros::convert;
 use crate::ros::lock;
 use crate::ros::node::{LATCHED, Node, respond};
@@ -170,7 +171,7 @@ impl Desk {
     fn publish(&self, map: &Map) -> Result<()> {
         let header = convert::header(map.stamps().last().copied().unwrap_or(0), &self.frame);
         self.cloud.publish(&convert::points_cloud(header.clone(), &map.cloud(), None))?;
-        let grid = map.grid(&self.grid_config)?;
+        let grid = Centred::of(map).grid(&self.grid_config)?;
         let info = MapMetaData {
             map_load_time: header.stamp.clone(),
             resolution: grid.resolution as f32,

@@ -64,8 +64,8 @@ impl Default for Settings {
 
 pub(super) fn run(node: &mut Node) -> Result<()> {
     let settings: Settings = node.settings()?;
-    let worker = Worker::new(&settings.odometry.input, settings.odometry.lidar.threads)?;
-    let slam = Slam::new(node, settings)?;
+    let mut worker = Worker::new(&settings.odometry.input, settings.odometry.lidar.threads)?;
+    let slam = Slam::new(node, settings, &mut worker)?;
     odometry::offer_services(node, &worker)?;
     worker.service(node, "~/save_map", Slam::save)?;
     node.subscribe("initialpose", QosProfile::default(), worker.deferred(Slam::take_initial_pose))?;
@@ -98,7 +98,7 @@ struct Slam {
 }
 
 impl Slam {
-    fn new(node: &mut Node, settings: Settings) -> Result<Self> {
+    fn new(node: &mut Node, settings: Settings, worker: &mut Worker<Self>) -> Result<Self> {
         let Settings { odometry: mut own, mode, map_path, save_interval, map_frame, external_odometry } = settings;
         let is_a_frame =
             !map_frame.is_empty() && ![&own.frames.odom_frame, &own.lidar.base_frame].contains(&&map_frame);
@@ -122,7 +122,7 @@ impl Slam {
             own.frames.odom_frame += "_lidar";
             own.frames.publish_tf = false;
         }
-        let tracker = Tracker::new(node, &own)?;
+        let tracker = Tracker::new(node, &own, worker)?;
         let (config, backend) = (own.lidar.slam, own.lidar.backend);
         let archive = Archive::new(has_path.then(|| map_path.clone()), config.grid.clone());
         if has_path && mode == Mode::Mapping && archive.place_near(&map_path) != map_path {
