@@ -1,24 +1,33 @@
-// Deskewing a scan and merging it into the local map. Twin of src/odometry/cpu.rs.
+// Deskewing a scan and merging it into the local map. Twin of src/odometry/sweep.rs and cpu.rs.
 #include "geometry.cuh"
 
+constexpr u32 KNOTS = 25;
+
 struct Sweep {
-    Vec3 linear, angular;
-    float middle;
+    struct {
+        Vec3 turn, shift;
+    } knots[KNOTS];
+    float middle, rate;
 };
 
-// One thread moves one float4 (x, y, z, time) to where the sensor would have seen it in the middle of the sweep.
-extern "C" __global__ void deskew(const float4* points, const u32* count, Sweep sweep, float4* out, u32* out_count) {
+// One thread moves one float4 (x, y, z, time) to where the sensor would have seen it in the middle of the sweep, and
+// counts its time from then.
+extern "C" __global__ void deskew(const float4* points, const u32* count, const __grid_constant__ Sweep sweep, float4* out,
+                                  u32* out_count) {
     const u32 total = *count;
     if (thread_index() == 0) *out_count = total;
     for (u32 i = thread_index(); i < total; i += thread_count()) {
-        const Vec3 point = xyz(points[i]);
-        const float elapsed = fabsf(points[i].w) < infinity() ? points[i].w - sweep.middle : 0.0f;
-        // A screw motion, by the series of its exponential.
-        const Vec3 turn = sweep.angular * elapsed;
-        const Vec3 first = cross(turn, point) + sweep.linear * elapsed, second = cross(turn, first);
+        const float half = KNOTS / 2, time = points[i].w;
+        const float from_middle = fabsf(time) < infinity() ? fminf(fmaxf((time - sweep.middle) * sweep.rate, -half), half) : 0.0f;
+        const u32 knot = min(u32(from_middle + half), KNOTS - 2);
+        const float share = from_middle + half - knot;
+        const auto before = sweep.knots[knot], after = sweep.knots[knot + 1];
+        const Vec3 turn = before.turn * (1 - share) + after.turn * share, shift = before.shift * (1 - share) + after.shift * share;
+        // The rotation, by the series of its exponential.
+        const Vec3 point = xyz(points[i]), first = cross(turn, point);
         const float squared = dot(turn, turn);
-        const Vec3 moved = point + first + second * (0.5f - squared / 24) + cross(turn, second) * (1.0f / 6 - squared / 120);
-        out[i] = with_w(moved, 0);
+        const float sine = 1 - squared * (1.0f / 6 - squared / 120), versine = 0.5f - squared * (1.0f / 24 - squared / 720);
+        out[i] = with_w(point + first * sine + cross(turn, first) * versine + shift, from_middle / sweep.rate);
     }
 }
 

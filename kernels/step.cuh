@@ -23,21 +23,24 @@ __device__ inline Mat3d rotation_by(Vec3d turn) {
     return Mat3d::diagonal(cosine) + outer(axis, axis * (1 - cosine)) + Mat3d{{0, s.z, -s.y}, {-s.z, 0, s.x}, {s.y, -s.x, 0}};
 }
 
-// `travelled` is the sum of the steps so far, which a spring of stiffness `prior` pulls back.
-__device__ inline Step gauss_newton_step(const double* sums, Step travelled, double prior) {
-    const double offset[6] = {travelled.shift.x, travelled.shift.y, travelled.shift.z,
-                              travelled.turn.x,  travelled.turn.y,  travelled.turn.z};
+// About how far a step moves the points.
+__device__ inline float length(Step step, const double* sums) {
+    return sqrt(dot(step.shift, step.shift) + dot(step.turn, step.turn) * sums[SQUARED_LEVER] / sums[WEIGHT]);
+}
+
+// Minimises the sums' quadratic plus a prior's. `information(i, j, k)` is the prior's Hessian at row i, column j and
+// place k of the triangle, and `pull(i)` its gradient.
+template <typename Information, typename Pull> __device__ inline Step solve(const double* sums, Information information, Pull pull) {
     double a[6][6], x[6];
     u32 next = 0;
 #pragma unroll
     for (int i = 0; i < 6; i++) {
 #pragma unroll
         for (int j = 0; j < 6; j++)
-            if (j >= i) a[i][j] = sums[next++];
-        const double stiffness = prior * sums[i < 3 ? WEIGHT : SQUARED_LEVER];
-        a[i][i] += stiffness, x[i] = -sums[GRADIENT + i] - stiffness * offset[i];
+            if (j >= i) a[i][j] = sums[next] + information(i, j, next), next++;
+        x[i] = -sums[GRADIENT + i] - pull(i);
     }
-    // Symmetric elimination; the spring keeps every pivot positive.
+    // Symmetric elimination; the prior keeps every pivot positive.
 #pragma unroll
     for (int i = 0; i < 6; i++) {
         a[i][i] = 1 / a[i][i];
@@ -59,6 +62,14 @@ __device__ inline Step gauss_newton_step(const double* sums, Step travelled, dou
         x[i] *= a[i][i];
     }
     return {{x[0], x[1], x[2]}, {x[3], x[4], x[5]}};
+}
+
+// `travelled` is the sum of the steps so far, which a spring of stiffness `prior` pulls back.
+__device__ inline Step gauss_newton_step(const double* sums, Step travelled, double prior) {
+    const double offset[6] = {travelled.shift.x, travelled.shift.y, travelled.shift.z,
+                              travelled.turn.x,  travelled.turn.y,  travelled.turn.z};
+    const auto stiffness = [&](int i) { return prior * sums[i < 3 ? WEIGHT : SQUARED_LEVER]; };
+    return solve(sums, [&](int i, int j, u32) { return i == j ? stiffness(i) : 0.0; }, [&](int i) { return stiffness(i) * offset[i]; });
 }
 
 // Centralises the pairs, and takes the rotation from the SVD of their cross-covariance.

@@ -1,5 +1,6 @@
 // The local surface at each point of a tree. Twin of src/registration/surface.rs.
 #include "kdtree.cuh"
+#include "pairs.cuh"
 
 constexpr u32 NEIGHBOURS = 10, FEWEST_NEIGHBOURS = 5;
 constexpr float MAX_THICKNESS = 0.4f, MIN_WIDTH = 0.1f;
@@ -27,9 +28,10 @@ struct NearestFew {
     }
 };
 
-// One thread takes one point in sorted order, and writes its normal with a fourth value of 1 if the surface is flat.
+// One thread takes one point in sorted order, and writes its surface. Where all points lie in a plane with the normal
+// `plane`, that is their line, drawn out along this normal.
 extern "C" __global__ void fit_surfaces(const float4* points, const Node* nodes, const u32* count, float squared_radius,
-                                        float4* surfaces) {
+                                        Vec3 plane, Surface* surfaces) {
     const u32 place = thread_index();
     if (place >= *count) return;
     const Vec3 centre = xyz(points[place]);
@@ -47,12 +49,14 @@ extern "C" __global__ void fit_surfaces(const float4* points, const Node* nodes,
         const Vec3 offset = xyz(points[nearest.places[i]]) - centre;
         sum = sum + offset, products = products + outer(offset, offset), found++;
     }
-    const Mat3 scatter = products + outer(sum, sum * (-1.0f / found));
-    const float trace = scatter.x.x + scatter.y.y + scatter.z.z;
+    const auto trace_of = [](const Mat3& m) { return m.x.x + m.y.y + m.z.z; };
+    const Mat3 own = products + outer(sum, sum * (-1.0f / found)), scatter = own + outer(plane, plane * trace_of(own));
+    const float trace = trace_of(scatter);
     if (found < FEWEST_NEIGHBOURS || !(trace > 0)) {
-        surfaces[place] = make_float4(0, 0, 0, 0);
+        surfaces[place] = {};
         return;
     }
     const Vec3 spread = eigen(scatter * (1 / trace), axes);
-    surfaces[place] = with_w(axes.x, spread.x < MAX_THICKNESS * spread.y && spread.y > MIN_WIDTH * spread.z);
+    const bool is_wide = spread.y > MIN_WIDTH * spread.z, flat = is_wide && spread.x < MAX_THICKNESS * spread.y;
+    surfaces[place] = {axes.x, float(flat), fmaxf(spread.x, 0) * trace / (found - 3), is_wide ? spread.y * trace : 0, {}};
 }

@@ -1,11 +1,13 @@
 //! Odometry's stages on the CPU. Twin of kernels/local_map.cu.
 
-use super::stages::{MapUpdate, SURFACE_VOXELS, Stages, Sweep};
+use super::local_map::Grain;
+use super::stages::{MapUpdate, SURFACE_VOXELS, Stages};
+use super::sweep::Sweep;
 use crate::Result;
 use crate::cloud::{Cloud, Filter, Point, thin_indices};
 use crate::registration::cpu::Surfaces;
-use crate::registration::{Registration, Schedule};
-use nalgebra::{Isometry3, Matrix3, Vector3};
+use crate::registration::guided::{Course, Guide, Survey};
+use nalgebra::{Matrix3, Vector3};
 
 /// A surface whose neighbours all lie within this many voxels is kept: they fill the voxels around it, so fitting it
 /// again would change little, and fitting is most of the CPU's work.
@@ -16,6 +18,8 @@ pub(super) struct CpuStages {
     /// As prepared, with each point's time.
     thinned: Vec<(Point, f32)>,
     keypoints: Vec<Point>,
+    /// Their times from the middle of the sweep, once they are deskewed.
+    times: Vec<f32>,
     map: Surfaces,
     /// The keyframe that each map point came from.
     keyframes: Vec<u32>,
@@ -27,27 +31,20 @@ impl Stages for CpuStages {
         self.thinned =
             thin_indices(cloud.points(), filter).into_iter().map(|index| with_time(index as usize)).collect();
         self.keypoints = self.thinned.iter().map(|&(point, _)| point).collect();
+        self.times.clear();
         Ok(())
     }
 
     fn deskew(&mut self, sweep: &Sweep) -> Result<()> {
-        for (keypoint, &(point, time)) in self.keypoints.iter_mut().zip(&self.thinned) {
-            let elapsed = if time.is_finite() { time - sweep.middle } else { 0.0 };
-            // A screw motion, by the series of its exponential.
-            let (point, turn) = (Vector3::from(point), Vector3::from(sweep.angular) * elapsed);
-            let first = turn.cross(&point) + Vector3::from(sweep.linear) * elapsed;
-            let (second, squared) = (turn.cross(&first), turn.norm_squared());
-            let higher = second * (0.5 - squared / 24.0) + turn.cross(&second) * (1.0 / 6.0 - squared / 120.0);
-            *keypoint = (point + first + higher).into();
-        }
+        (self.keypoints, self.times) = self.thinned.iter().map(|(point, time)| sweep.deskew(point, *time)).unzip();
         Ok(())
     }
 
-    fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
-        Ok(self.map.align(&self.keypoints, None, starts, schedule))
+    fn align(&mut self, guides: &[Guide], course: &Course) -> Result<Vec<Survey>> {
+        Ok(self.map.align_guided(&self.keypoints, &self.times, guides, course))
     }
 
-    fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()> {
+    fn extend_map(&mut self, update: &MapUpdate, Grain { voxel_size, plane }: Grain) -> Result<()> {
         let (rotation, sensor) = (Matrix3::from(update.rotation), Vector3::from(update.translation));
         let old = self.map.points.iter().zip(&self.keyframes).map(|(point, keyframe)| {
             let point = Vector3::from(*point) + Vector3::from(update.shift);
@@ -71,8 +68,12 @@ impl Stages for CpuStages {
         let fitted = kept.clone().map(carried).collect();
         self.keyframes =
             kept.clone().map(|index| self.keyframes.get(index).copied().unwrap_or(update.keyframe)).collect();
-        self.map =
-            Surfaces::with_fitted(kept.map(|index| merged[index]).collect(), fitted, SURFACE_VOXELS * voxel_size)?;
+        self.map = Surfaces::with_fitted(
+            kept.map(|index| merged[index]).collect(),
+            fitted,
+            SURFACE_VOXELS * voxel_size,
+            plane,
+        )?;
         Ok(())
     }
 

@@ -1,13 +1,14 @@
 //! Odometry's stages on the GPU. A scan is uploaded once, and only poses and sums come back.
 
-use super::stages::{MapUpdate, SURFACE_VOXELS, Stages, Sweep};
+use super::local_map::Grain;
+use super::stages::{MapUpdate, SURFACE_VOXELS, Stages};
+use super::sweep::Sweep;
 use crate::Result;
 use crate::cloud::cuda::{DeviceCloud, Thinner, Uploader, resident_grid};
 use crate::cloud::{Cloud, Filter, Point};
 use crate::gpu::{Gpu, Kernel, ptx};
-use crate::registration::cuda::{DeviceSurfaces, Solver};
-use crate::registration::{Registration, Schedule};
-use nalgebra::Isometry3;
+use crate::registration::cuda::DeviceSurfaces;
+use crate::registration::guided::{Course, Guide, GuidedSolver, Survey};
 
 /// Room made at the start, since an allocation in mid-run delays a pose. Buffers still grow if they must.
 const SCAN_POINTS: usize = 1 << 18;
@@ -19,7 +20,7 @@ pub(super) struct CudaStages {
     merge: Kernel,
     uploader: Uploader,
     thinner: Thinner,
-    solver: Solver,
+    solver: GuidedSolver,
     scan: DeviceCloud,
     thinned: DeviceCloud,
     deskewed: DeviceCloud,
@@ -39,7 +40,7 @@ impl CudaStages {
             merge: module.kernel("merge")?,
             uploader: Uploader::new(gpu, SCAN_POINTS)?,
             thinner: Thinner::new(gpu, MAP_POINTS)?,
-            solver: Solver::new(gpu, SCAN_POINTS)?,
+            solver: GuidedSolver::new(gpu, SCAN_POINTS)?,
             scan: DeviceCloud::new(gpu, SCAN_POINTS)?,
             thinned: DeviceCloud::new(gpu, SCAN_POINTS)?,
             deskewed: DeviceCloud::new(gpu, SCAN_POINTS)?,
@@ -69,12 +70,12 @@ impl Stages for CudaStages {
         )
     }
 
-    fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
+    fn align(&mut self, guides: &[Guide], course: &Course) -> Result<Vec<Survey>> {
         let keypoints = if self.is_deskewed { &self.deskewed } else { &self.thinned };
-        self.solver.align(&self.surfaces, keypoints, None, starts, schedule)
+        self.solver.align(&self.surfaces, keypoints, self.is_deskewed, guides, course)
     }
 
-    fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()> {
+    fn extend_map(&mut self, update: &MapUpdate, Grain { voxel_size, plane }: Grain) -> Result<()> {
         let keypoints = if self.is_deskewed { &self.deskewed } else { &self.thinned };
         // Their bound is the raw scan's size, for which the map and its tree need no room.
         self.merged.make_room(self.map.bound + keypoints.fetch_count(&self.gpu)?)?;
@@ -85,7 +86,7 @@ impl Stages for CudaStages {
             &[&map.points, &map.count, &keypoints.points, &keypoints.count, update, &merged.points, &merged.count],
         )?;
         self.thinner.thin(&self.merged, &Filter::voxels(voxel_size), &mut self.map)?;
-        self.surfaces.build(&self.map, SURFACE_VOXELS * voxel_size)?;
+        self.surfaces.build(&self.map, SURFACE_VOXELS * voxel_size, plane)?;
         self.map.bound = self.map.fetch_count(&self.gpu)?;
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Scan-to-map lidar odometry.
+//! Scan-to-map lidar odometry, fused with an IMU and wheels where there are any.
 //!
 //! ```
 //! use scantrack::Backend;
@@ -14,28 +14,35 @@
 //! # Ok::<(), scantrack::Error>(())
 //! ```
 
-mod attempt;
+mod cadence;
 mod config;
 mod cpu;
 mod cuda;
+mod filter;
+mod glance;
+mod imu;
 mod imu_sample;
 mod local_map;
-mod motion;
 mod pipeline;
 #[doc(hidden)]
 pub mod profile;
-mod quality;
 mod scale;
+mod search;
 mod stages;
+mod starts;
+mod stream;
+mod sweep;
 mod tracker;
 mod twist;
+mod wheels;
 
 pub use config::OdometryConfig;
+pub use imu::{ImuPredictor, ImuReport, Prediction};
 pub use imu_sample::ImuSample;
 pub use pipeline::Odometry;
 
 use crate::registration::Registration;
-use nalgebra::{Isometry3, Vector3};
+use nalgebra::{Isometry3, Matrix6, Vector3};
 
 /// What odometry makes of one scan.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,8 +60,20 @@ pub struct Estimate {
     pub fit: Registration,
     /// Whether the scan went into the local map.
     pub keyframe: bool,
-    /// Whether the scan could not be placed, so that the pose is only a prediction or a suspect fit.
+    /// Whether the scan could not be placed, so that the pose is only a prediction.
     pub lost: bool,
     /// The side of the cubes that the scan was thinned to, in metres.
     pub voxel_size: f32,
+    /// Whether part of the step to this scan was not measured by the lidar, as along a bare tunnel or after a lost scan.
+    pub degenerate: bool,
+    /// Whether the IMU helped to place the scan.
+    pub used_imu: bool,
+    /// Whether wheel odometry, or another prior, did.
+    pub used_prior: bool,
+    /// Of the step from the scan before: x, y, z, then turns about them, in that scan's axes. Zero for the first.
+    pub step_covariance: Matrix6<f64>,
+    /// Of the pose, with all drift since the start: in odom's axes, about the sensor.
+    pub pose_covariance: Matrix6<f64>,
+    /// Of the linear and the angular velocity, in the sensor's axes.
+    pub twist_covariance: Matrix6<f64>,
 }

@@ -1,12 +1,13 @@
 //! Timing odometry stage by stage, for benches/lidar.rs. Not part of the stable interface.
 
-use super::stages::{MapUpdate, Stages, Sweep};
+use super::local_map::Grain;
+use super::stages::{MapUpdate, Stages};
+use super::sweep::Sweep;
 use super::{Odometry, OdometryConfig};
 use crate::cloud::{Cloud, Filter, Point, Scan};
 use crate::gpu::Gpu;
-use crate::registration::{Registration, Schedule};
+use crate::registration::guided::{Course, Guide, Survey};
 use crate::{Backend, Result};
-use nalgebra::Isometry3;
 use serde::Serialize;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Instant;
@@ -80,15 +81,15 @@ impl Stages for Timed {
         self.time("deskew", |stages| stages.deskew(sweep))
     }
 
-    fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
+    fn align(&mut self, guides: &[Guide], course: &Course) -> Result<Vec<Survey>> {
         let started = Instant::now();
-        let fits = self.inner.align(starts, schedule)?;
+        let fits = self.inner.align(guides, course)?;
         self.record("align", started, fits.iter().map(|fit| fit.iterations + 1).max().unwrap_or(1))?;
         Ok(fits)
     }
 
-    fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()> {
-        self.time("map upkeep", |stages| stages.extend_map(update, voxel_size))
+    fn extend_map(&mut self, update: &MapUpdate, grain: Grain) -> Result<()> {
+        self.time("map upkeep", |stages| stages.extend_map(update, grain))
     }
 
     fn keypoints(&mut self) -> Result<Vec<Point>> {

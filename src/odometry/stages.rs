@@ -1,23 +1,14 @@
 //! The work on points that odometry leaves to a back end.
 
+use super::local_map::Grain;
+use super::sweep::Sweep;
 use crate::Result;
 use crate::cloud::{Cloud, Filter, Point};
-use crate::registration::{Registration, Schedule};
+use crate::registration::guided::{Course, Guide, Survey};
 use bytemuck::{Pod, Zeroable};
-use nalgebra::Isometry3;
 
 /// Map points within this many voxels of each other can share a surface.
 pub(super) const SURFACE_VOXELS: f32 = 5.0;
-
-/// The sensor's velocity during a sweep. Twin of `Sweep` in kernels/local_map.cu.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Sweep {
-    pub linear: Point,
-    pub angular: Point,
-    /// The time that all points are moved to.
-    pub middle: f32,
-}
 
 /// How a keyframe enters the map. Twin of `MapUpdate` in kernels/local_map.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -40,10 +31,10 @@ pub(super) trait Stages: Send {
     fn prepare(&mut self, cloud: &Cloud, filter: &Filter) -> Result<()>;
     /// Corrects the keypoints for motion, starting afresh from those prepared.
     fn deskew(&mut self, sweep: &Sweep) -> Result<()>;
-    /// Aligns the keypoints to the map from each `map_from_sensor`.
-    fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>>;
+    /// Aligns the keypoints to the map from each guide, whose start is a `map_from_sensor`.
+    fn align(&mut self, guides: &[Guide], course: &Course) -> Result<Vec<Survey>>;
     /// Merges the keypoints into the map, where older points win their voxels, and waits until it is searchable.
-    fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()>;
+    fn extend_map(&mut self, update: &MapUpdate, grain: Grain) -> Result<()>;
     fn keypoints(&mut self) -> Result<Vec<Point>>;
     fn map_points(&mut self) -> Result<Vec<Point>>;
     /// Waits for work that the other stages only queued.

@@ -4,7 +4,7 @@ use nalgebra::{Isometry3, Matrix3, UnitQuaternion, Vector3};
 
 /// A constant velocity in the moving frame, or such a velocity times a duration.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Twist {
+pub(crate) struct Twist {
     pub linear: Vector3<f64>,
     pub angular: Vector3<f64>,
 }
@@ -30,7 +30,7 @@ impl Twist {
 }
 
 /// The rotation matrix averaged along a steady turn.
-fn mean_rotation(turn: &Vector3<f64>) -> Matrix3<f64> {
+pub(super) fn mean_rotation(turn: &Vector3<f64>) -> Matrix3<f64> {
     // Below this angle the coefficients are at their limits, and their formulas lose all digits.
     let angle = turn.norm().max(1e-4);
     let cross = turn.cross_matrix();

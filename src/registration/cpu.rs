@@ -1,44 +1,48 @@
 //! The ICP loop on the CPU. Twin of kernels/align.cu.
 
+use super::guided::{Course, Guide, Survey};
 use super::matcher::Aligner;
 use super::step::{self, FEWEST_PAIRS, PAIRS, SQUARED_ERROR, SQUARED_LEVER, Sums, WEIGHT};
 use super::surface::Surface;
 use super::{Method, Registration, Schedule};
 use crate::Result;
-use crate::cloud::{Point, evenly_spaced};
+use crate::cloud::Point;
 use crate::kdtree::cpu::CpuTree;
 use nalgebra::{Isometry3, UnitQuaternion, Vector3, Vector6};
 use rayon::prelude::*;
 use std::sync::OnceLock;
 
 /// Pairs are kept until the pose has moved this many tolerances. That saves searches, and ends limit cycles.
-const REMATCH_TOLERANCES: f32 = 5.0;
+pub(super) const REMATCH_TOLERANCES: f32 = 5.0;
 /// Points summed in f32 by one task. Fixed, so that the result does not depend on the number of threads.
-const CHUNK: usize = 128;
+pub(super) const CHUNK: usize = 128;
 
 /// Points with their tree. A point's surface is fitted when a pair first needs it, which for most is never.
 #[derive(Default)]
 pub(crate) struct Surfaces {
     pub points: Vec<Point>,
     pub fitted: Vec<OnceLock<Surface>>,
-    tree: CpuTree,
+    pub(super) tree: CpuTree,
     squared_radius: f32,
+    /// The normal of the plane that holds all points, or zero.
+    plane: Point,
 }
 
 impl Surfaces {
     /// Neighbours count within `radius`.
     pub fn new(points: Vec<Point>, radius: f32) -> Result<Self> {
         let fitted = vec![OnceLock::new(); points.len()];
-        Self::with_fitted(points, fitted, radius)
+        Self::with_fitted(points, fitted, radius, [0.0; 3])
     }
 
-    pub fn with_fitted(points: Vec<Point>, fitted: Vec<OnceLock<Surface>>, radius: f32) -> Result<Self> {
-        Ok(Self { tree: CpuTree::new(&points)?, points, fitted, squared_radius: radius * radius })
+    pub fn with_fitted(points: Vec<Point>, fitted: Vec<OnceLock<Surface>>, radius: f32, plane: Point) -> Result<Self> {
+        Ok(Self { tree: CpuTree::new(&points)?, points, fitted, squared_radius: radius * radius, plane })
     }
 
-    fn at(&self, index: usize) -> &Surface {
-        self.fitted[index]
-            .get_or_init(|| Surface::fit(&self.points[index], &self.points, &self.tree, self.squared_radius))
+    pub(super) fn at(&self, index: usize) -> &Surface {
+        self.fitted[index].get_or_init(|| {
+            Surface::fit(&self.points[index], &self.points, &self.tree, self.squared_radius, self.plane.into())
+        })
     }
 
     /// Aligns `source` to these points from each start. GICP needs `source_surfaces`, in the order of `source`.
@@ -54,8 +58,7 @@ impl Surfaces {
             source_normal: source_surfaces.map_or_else(Vector3::zeros, |surfaces| surfaces.at(index).normal),
             target: None,
         };
-        let picked: Vec<usize> = evenly_spaced(source.len(), schedule.points as usize).collect();
-        let pairs: Vec<Pair> = picked.into_par_iter().with_min_len(CHUNK * 8).map(pair).collect();
+        let pairs: Vec<Pair> = (0..source.len()).into_par_iter().with_min_len(CHUNK * 8).map(pair).collect();
         starts.par_iter().map(|start| self.iterate(pairs.clone(), *start, schedule)).collect()
     }
 
@@ -77,7 +80,7 @@ impl Surfaces {
             };
             let Some(step) = step.filter(|step| step.norm().is_finite()) else { break };
             let (shift, turn) = (step.fixed_rows::<3>(0), step.fixed_rows::<3>(3));
-            let moved = (shift.norm_squared() + turn.norm_squared() * sums[SQUARED_LEVER] / sums[WEIGHT]).sqrt() as f32;
+            let moved = step::length(&step, &sums);
             pose.translation.vector += shift;
             pose.rotation = UnitQuaternion::from_scaled_axis(turn.into_owned()) * pose.rotation;
             travelled += step;
@@ -158,6 +161,10 @@ pub(super) struct CpuAligner {
 }
 
 impl Aligner for CpuAligner {
+    fn survey(&mut self, guide: &Guide, course: &Course) -> Result<Survey> {
+        Ok(self.target.align_guided(&self.source, &[], &[*guide], course)[0])
+    }
+
     fn set_target(&mut self, points: &[Point]) -> Result<()> {
         self.target = Surfaces::new(points.to_vec(), f32::INFINITY)?;
         Ok(())

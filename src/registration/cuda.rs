@@ -1,5 +1,6 @@
 //! ICP on the GPU: the host only hands over starting poses and reads the outcomes.
 
+use super::guided::{Course, Guide, GuidedSolver, Survey};
 use super::matcher::Aligner;
 use super::step::Sums;
 use super::{Method, Registration, Schedule};
@@ -14,7 +15,7 @@ use nalgebra::{Isometry3, Rotation3, UnitQuaternion};
 /// `Pose<double>` in kernels/geometry.cuh.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Pose {
+pub(super) struct Pose {
     rotation_columns: [[f64; 3]; 3],
     translation: [f64; 3],
 }
@@ -40,18 +41,25 @@ impl From<&Isometry3<f64>> for Pose {
     }
 }
 
+impl From<&Pose> for Isometry3<f64> {
+    fn from(pose: &Pose) -> Self {
+        let rotation = UnitQuaternion::from(Rotation3::from_matrix_unchecked(pose.rotation_columns.into()));
+        Self::from_parts(pose.translation.into(), UnitQuaternion::new_normalize(*rotation))
+    }
+}
+
 impl From<&Outcome> for Registration {
     fn from(outcome: &Outcome) -> Self {
-        let rotation = UnitQuaternion::from(Rotation3::from_matrix_unchecked(outcome.pose.rotation_columns.into()));
-        let pose = Isometry3::from_parts(outcome.pose.translation.into(), UnitQuaternion::new_normalize(*rotation));
-        Self::from_sums(pose, &outcome.sums, outcome.sampled as usize, outcome.iterations, outcome.settled != 0)
+        let Outcome { pose, sums, sampled, iterations, settled, .. } = outcome;
+        Self::from_sums(pose.into(), sums, *sampled as usize, *iterations, *settled != 0)
     }
 }
 
 /// A tree with the surface at each of its points.
 pub(crate) struct DeviceSurfaces {
-    tree: DeviceTree,
-    surfaces: Buffer<[f32; 4]>,
+    pub(super) tree: DeviceTree,
+    /// `Surface` in kernels/pairs.cuh.
+    pub(super) surfaces: Buffer<[f32; 8]>,
     fit: Kernel,
     gpu: Gpu,
 }
@@ -62,13 +70,17 @@ impl DeviceSurfaces {
         Ok(Self { tree: DeviceTree::new(gpu, capacity)?, surfaces: gpu.buffer(capacity)?, fit, gpu: gpu.clone() })
     }
 
-    /// Queues the work. Neighbours count within `radius`.
-    pub fn build(&mut self, cloud: &DeviceCloud, radius: f32) -> Result<()> {
+    /// Queues the work. Neighbours count within `radius`. `plane` is the normal of the plane that holds all points, or zero.
+    pub fn build(&mut self, cloud: &DeviceCloud, radius: f32, plane: Point) -> Result<()> {
         self.tree.build(cloud)?;
         self.surfaces.reserve(cloud.bound)?;
         let DeviceTree { sorted, nodes, .. } = &self.tree;
         let grid = Grid::covering(cloud.bound, SEARCH_BLOCK);
-        self.gpu.launch(&self.fit, grid, &[&sorted.points, nodes, &sorted.count, &(radius * radius), &self.surfaces])
+        self.gpu.launch(
+            &self.fit,
+            grid,
+            &[&sorted.points, nodes, &sorted.count, &(radius * radius), &plane, &self.surfaces],
+        )
     }
 }
 
@@ -110,7 +122,7 @@ impl Solver {
         let mut fits = Vec::with_capacity(starts.len());
         for batch in starts.chunks(resident.blocks as usize) {
             let team_size = resident.blocks / batch.len() as u32;
-            self.matches.reserve(batch.len() * source.bound.min(schedule.points as usize))?;
+            self.matches.reserve(batch.len() * source.bound)?;
             self.starts.iter_mut().zip(batch).for_each(|(slot, start)| *slot = start.into());
             self.gpu.launch_cooperative(
                 &self.align,
@@ -142,6 +154,7 @@ impl Solver {
 pub(super) struct CudaAligner {
     uploader: Uploader,
     solver: Solver,
+    surveyor: GuidedSolver,
     unsorted_target: DeviceCloud,
     target: DeviceSurfaces,
     source: DeviceCloud,
@@ -153,6 +166,7 @@ impl CudaAligner {
         Ok(Self {
             uploader: Uploader::new(gpu, 0)?,
             solver: Solver::new(gpu, 0)?,
+            surveyor: GuidedSolver::new(gpu, 0)?,
             unsorted_target: DeviceCloud::new(gpu, 0)?,
             target: DeviceSurfaces::new(gpu, 0)?,
             source: DeviceCloud::new(gpu, 0)?,
@@ -162,9 +176,13 @@ impl CudaAligner {
 }
 
 impl Aligner for CudaAligner {
+    fn survey(&mut self, guide: &Guide, course: &Course) -> Result<Survey> {
+        Ok(self.surveyor.align(&self.target, &self.source, false, &[*guide], course)?[0])
+    }
+
     fn set_target(&mut self, points: &[Point]) -> Result<()> {
         self.uploader.upload(points, None, &mut self.unsorted_target)?;
-        self.target.build(&self.unsorted_target, f32::INFINITY)
+        self.target.build(&self.unsorted_target, f32::INFINITY, [0.0; 3])
     }
 
     fn set_source(&mut self, points: &[Point]) -> Result<()> {
@@ -175,7 +193,7 @@ impl Aligner for CudaAligner {
         if schedule.method() != Method::Gicp {
             return self.solver.align(&self.target, &self.source, None, starts, schedule);
         }
-        self.source_surfaces.build(&self.source, f32::INFINITY)?;
+        self.source_surfaces.build(&self.source, f32::INFINITY, [0.0; 3])?;
         let source = &self.source_surfaces;
         self.solver.align(&self.target, &source.tree.sorted, Some(source), starts, schedule)
     }

@@ -2,6 +2,7 @@
 
 use super::cpu::CpuAligner;
 use super::cuda::CudaAligner;
+use super::guided::{Course, Guide, Survey};
 use super::{Registration, Schedule};
 use crate::cloud::Point;
 use crate::{Backend, Result};
@@ -11,6 +12,7 @@ pub(super) trait Aligner: Send {
     fn set_target(&mut self, points: &[Point]) -> Result<()>;
     fn set_source(&mut self, points: &[Point]) -> Result<()>;
     fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>>;
+    fn survey(&mut self, guide: &Guide, course: &Course) -> Result<Survey>;
 }
 
 /// Holds a target and a source, both finite and already thinned. If the GPU fails, it carries on with the CPU.
@@ -48,6 +50,11 @@ impl Matcher {
     /// One result for each start, a `target_from_source`. The GPU runs them all at once.
     pub fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
         self.run(|aligner| aligner.align(starts, schedule))
+    }
+
+    /// One run of guided ICP.
+    pub(super) fn survey(&mut self, guide: &Guide, course: &Course) -> Result<Survey> {
+        self.run(|aligner| aligner.survey(guide, course))
     }
 
     fn run<T>(&mut self, work: impl Fn(&mut dyn Aligner) -> Result<T>) -> Result<T> {

@@ -17,6 +17,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
+pub(crate) mod guided;
 mod matcher;
 mod pair;
 mod schedule;
@@ -30,7 +31,7 @@ pub(crate) use schedule::Schedule;
 
 use crate::Result;
 use crate::error::require;
-use nalgebra::{Isometry3, Matrix3, Matrix6};
+use nalgebra::{Isometry3, Matrix6};
 use serde::{Deserialize, Serialize};
 
 /// What the residual of a pair of points is.
@@ -67,10 +68,10 @@ pub struct Registration {
     pub covariance: Matrix6<f64>,
     /// How firmly the weakest direction of translation is held, over the firmest: near 0 in a corridor.
     pub conditioning: f64,
+    /// Whether the clouds leave a direction of the pose free, as in a bare corridor. The covariance is then huge along it.
+    pub degenerate: bool,
     /// The overlap with each inlier counted by its robust weight: the best figure for ranking starts.
     pub(crate) score: f64,
-    /// The translation block of the Hessian.
-    pub(crate) firmness: Matrix3<f64>,
 }
 
 pub(crate) fn check_queue(lengths: &[u8]) -> Result<()> {

@@ -12,7 +12,6 @@ pub(super) const QUEUE_STAGES: usize = 16;
 pub(crate) struct Schedule {
     method: u32,
     pub(super) iterations: u32,
-    pub(super) points: u32,
     /// Pairs farther apart than the gate are masked out. It halves whenever the pose settles, down to `last_gate`.
     pub(super) first_gate: f32,
     pub(super) last_gate: f32,
@@ -28,12 +27,11 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    /// Point-to-plane with exact search, on all source points.
+    /// Point-to-plane with exact search.
     pub fn new(first_gate: f32, last_gate: f32, iterations: u32) -> Self {
         Self {
             method: Method::Plane as u32,
             iterations,
-            points: u32::MAX,
             first_gate: first_gate.max(last_gate),
             last_gate,
             kernel_share: 1.0 / 3.0,
@@ -44,19 +42,10 @@ impl Schedule {
         }
     }
 
-    /// Uses at most `points` source points, evenly picked.
-    pub fn with_points(self, points: u32) -> Self {
-        Self { points, ..self }
-    }
-
     pub fn with_method(self, method: Method) -> Self {
         // Point-to-point creeps along surfaces in short steps, long before it has settled.
         let settled_share = if method == Method::Point { 1e-3 } else { self.settled_share };
         Self { method: method as u32, settled_share, ..self }
-    }
-
-    pub fn with_kernel_share(self, kernel_share: f32) -> Self {
-        Self { kernel_share, ..self }
     }
 
     /// Sets the tolerance as a share of the last gate.
@@ -68,12 +57,16 @@ impl Schedule {
         Self { prior, ..self }
     }
 
-    /// One queue length for each iteration; the last holds from then on.
     pub fn with_queue(self, lengths: &[u8]) -> Self {
-        Self { queue: std::array::from_fn(|i| lengths.get(i).or(lengths.last()).copied().unwrap_or(0)), ..self }
+        Self { queue: queue_by_iteration(lengths), ..self }
     }
 
     pub(super) fn method(&self) -> Method {
         [Method::Point, Method::Plane, Method::Gicp][self.method as usize]
     }
+}
+
+/// One queue length for each iteration; the last of `lengths` holds from then on.
+pub(super) fn queue_by_iteration(lengths: &[u8]) -> [u8; QUEUE_STAGES] {
+    std::array::from_fn(|i| lengths.get(i).or(lengths.last()).copied().unwrap_or(0))
 }

@@ -6,7 +6,7 @@ use nalgebra::{Isometry3, Matrix3, Matrix6, Rotation3, Vector3, Vector6};
 /// A Gauss-Newton pass starts with the Hessian's upper triangle by rows, then the gradient.
 /// A point-to-point pass starts with the weighted sums of p, q and q pᵀ instead.
 pub(super) type Sums<T> = [T; 32];
-const GRADIENT: usize = 21;
+pub(super) const GRADIENT: usize = 21;
 pub(super) const PAIRS: usize = 27;
 pub(super) const SQUARED_ERROR: usize = 28;
 pub(super) const WEIGHT: usize = 29;
@@ -15,29 +15,35 @@ pub(super) const SQUARED_LEVER: usize = 30;
 /// A pose has six unknowns.
 pub(super) const FEWEST_PAIRS: f64 = 6.0;
 /// A pose that settles with less of the source near the target than this is a coincidence.
-const LEAST_OVERLAP: f64 = 0.1;
+pub(super) const LEAST_OVERLAP: f64 = 0.1;
 /// The variance reported for a direction about which the pairs say nothing.
-const UNKNOWN_VARIANCE: f64 = 1e6;
+pub(super) const UNKNOWN_VARIANCE: f64 = 1e6;
 
 /// `lever` runs from the source's origin to the point.
-pub(super) fn add_normal_equations(
-    sums: &mut Sums<f32>,
-    lever: Vector3<f32>,
-    residual: Vector3<f32>,
-    weight: Matrix3<f32>,
-) {
-    let (turn, pull) = (-lever.cross_matrix(), weight * residual);
+#[inline(always)]
+pub(super) fn add_hessian(sums: &mut Sums<f32>, lever: Vector3<f32>, weight: Matrix3<f32>) {
+    let turn = -lever.cross_matrix();
     let mixed = weight * turn;
-    let (turning, torque) = (turn.transpose() * mixed, lever.cross(&pull));
+    let turning = turn.transpose() * mixed;
     #[rustfmt::skip]
     let terms = [
         weight.m11, weight.m12, weight.m13, mixed.m11, mixed.m12, mixed.m13,
         weight.m22, weight.m23, mixed.m21, mixed.m22, mixed.m23,
         weight.m33, mixed.m31, mixed.m32, mixed.m33,
         turning.m11, turning.m12, turning.m13, turning.m22, turning.m23, turning.m33,
-        pull.x, pull.y, pull.z, torque.x, torque.y, torque.z,
     ];
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+}
+
+pub(super) fn add_normal_equations(
+    sums: &mut Sums<f32>,
+    lever: Vector3<f32>,
+    residual: Vector3<f32>,
+    weight: Matrix3<f32>,
+) {
+    add_hessian(sums, lever, weight);
+    let pull = weight * residual;
+    sums[GRADIENT..].iter_mut().zip(pull.iter().chain(&lever.cross(&pull))).for_each(|(sum, term)| *sum += term);
 }
 
 pub(super) fn add_moments(sums: &mut Sums<f32>, source: Vector3<f32>, target: Vector3<f32>, weight: f32) {
@@ -45,18 +51,34 @@ pub(super) fn add_moments(sums: &mut Sums<f32>, source: Vector3<f32>, target: Ve
     sums.iter_mut().zip(source.iter().chain(&target).chain(&product)).for_each(|(sum, term)| *sum += weight * term);
 }
 
-fn hessian(sums: &Sums<f64>) -> Matrix6<f64> {
+pub(super) fn hessian(sums: &Sums<f64>) -> Matrix6<f64> {
     Matrix6::from_fn(|row, column| {
         let (row, column) = (row.min(column), row.max(column));
         sums[row * (11 - row) / 2 + column]
     })
 }
 
+pub(super) fn gradient(sums: &Sums<f64>) -> Vector6<f64> {
+    Vector6::from_column_slice(&sums[GRADIENT..PAIRS])
+}
+
+/// How firmly the weakest direction of translation is held, over the firmest.
+pub(super) fn conditioning(hessian: &Matrix6<f64>) -> f64 {
+    let principal = hessian.fixed_view::<3, 3>(0, 0).symmetric_eigenvalues();
+    (principal.min() / principal.max()).max(0.0)
+}
+
+/// About how far a step moves the points.
+pub(super) fn length(step: &Vector6<f64>, sums: &Sums<f64>) -> f32 {
+    let (shift, turn) = (step.fixed_rows::<3>(0), step.fixed_rows::<3>(3));
+    (shift.norm_squared() + turn.norm_squared() * sums[SQUARED_LEVER] / sums[WEIGHT]).sqrt() as f32
+}
+
 /// A step is a shift of the source's origin, then a turn about it in the target's axes.
 /// `travelled` is the sum of the steps so far, which a spring of stiffness `prior` pulls back.
 pub(super) fn gauss_newton_step(sums: &Sums<f64>, travelled: &Vector6<f64>, prior: f64) -> Option<Vector6<f64>> {
     let stiffness = Vector6::from_fn(|i, _| prior * sums[if i < 3 { WEIGHT } else { SQUARED_LEVER }]);
-    let gradient = Vector6::from_column_slice(&sums[GRADIENT..PAIRS]) + stiffness.component_mul(travelled);
+    let gradient = gradient(sums) + stiffness.component_mul(travelled);
     Some(-(hessian(sums) + Matrix6::from_diagonal(&stiffness)).cholesky()?.solve(&gradient))
 }
 
@@ -91,8 +113,6 @@ impl Registration {
         }
         let (hessian, overlap) = (hessian(sums), sums[PAIRS] / sampled as f64);
         let variance = sums[SQUARED_ERROR].max(0.0) / sums[PAIRS];
-        let firmness = hessian.fixed_view::<3, 3>(0, 0).into_owned();
-        let principal = firmness.symmetric_eigenvalues();
         let information = hessian / variance.max(f64::EPSILON) + Matrix6::identity() / UNKNOWN_VARIANCE;
         let unknown = Self::failed(pose).covariance;
         Self {
@@ -103,9 +123,9 @@ impl Registration {
             overlap,
             rmse: variance.sqrt(),
             covariance: information.cholesky().map_or(unknown, |factor| factor.inverse()),
-            conditioning: (principal.min() / principal.max()).max(0.0),
+            conditioning: conditioning(&hessian),
+            degenerate: false,
             score: sums[WEIGHT] / sampled as f64,
-            firmness,
         }
     }
 
@@ -114,21 +134,18 @@ impl Registration {
         1.0 - self.score / self.overlap.max(f64::MIN_POSITIVE)
     }
 
-    /// Moves the pose to `anchor` along each direction that is held less firmly than `share` of the firmest.
-    pub(crate) fn hold_free_directions(&mut self, anchor: &Isometry3<f64>, share: f64) {
-        let principal = self.firmness.symmetric_eigen();
-        let position = &mut self.target_from_source.translation.vector;
-        for (firmness, direction) in principal.eigenvalues.iter().zip(principal.eigenvectors.column_iter()) {
-            if *firmness < share * principal.eigenvalues.max() {
-                *position += direction * direction.dot(&(anchor.translation.vector - *position));
-            }
-        }
-    }
-
     /// A pose that holds by definition, such as that of a first scan.
     pub(crate) fn given(pose: Isometry3<f64>) -> Self {
         let covariance = Matrix6::identity() / UNKNOWN_VARIANCE;
-        Self { converged: true, overlap: 1.0, covariance, conditioning: 1.0, score: 1.0, ..Self::failed(pose) }
+        Self {
+            converged: true,
+            overlap: 1.0,
+            covariance,
+            conditioning: 1.0,
+            degenerate: false,
+            score: 1.0,
+            ..Self::failed(pose)
+        }
     }
 
     /// A pose that nothing supports.
@@ -142,8 +159,8 @@ impl Registration {
             rmse: 0.0,
             covariance: Matrix6::identity() * UNKNOWN_VARIANCE,
             conditioning: 0.0,
+            degenerate: true,
             score: 0.0,
-            firmness: Matrix3::zeros(),
         }
     }
 }

@@ -21,12 +21,23 @@ pub(crate) struct Surface {
     /// Zero where there are too few neighbours.
     pub(super) normal: Vector3<f32>,
     flat: bool,
+    /// The variance of the neighbours about their plane.
+    pub(super) thickness: f32,
+    /// The sum of their squared offsets along its narrower side; 0 where they lie on a line.
+    pub(super) width: f32,
     /// The squared distance to the farthest neighbour used; infinite if some were missing.
     pub squared_reach: f32,
 }
 
 impl Surface {
-    pub(super) fn fit(centre: &Point, points: &[Point], tree: &CpuTree, squared_radius: f32) -> Self {
+    /// Where all points lie in a plane with the normal `plane`, the surface is their line, drawn out along that normal.
+    pub(super) fn fit(
+        centre: &Point,
+        points: &[Point],
+        tree: &CpuTree,
+        squared_radius: f32,
+        plane: Vector3<f32>,
+    ) -> Self {
         let (mut sum, mut products, mut found, mut squared_reach) = (Vector3::zeros(), Matrix3::zeros(), 0, 0.0);
         for index in tree.several_within(centre, NEIGHBOURS, squared_radius) {
             let offset = Vector3::from(points[index as usize]) - Vector3::from(*centre);
@@ -42,9 +53,21 @@ impl Surface {
         if found < FEWEST_NEIGHBOURS || !scatter.trace().is_normal() {
             return Self { squared_reach, ..Self::default() };
         }
+        let scatter = scatter + plane * plane.transpose() * scatter.trace();
         let (spread, normal) = spread_and_normal(scatter.cast());
-        let flat = spread.x < MAX_THICKNESS * spread.y && spread.y > MIN_WIDTH * spread.z;
-        Self { normal, flat, squared_reach }
+        let is_wide = spread.y > MIN_WIDTH * spread.z;
+        Self {
+            normal,
+            flat: is_wide && spread.x < MAX_THICKNESS * spread.y,
+            // Three of the points only fix the plane.
+            thickness: spread.x.max(0.0) * scatter.trace() / (found - 3) as f32,
+            width: if is_wide { spread.y * scatter.trace() } else { 0.0 },
+            squared_reach,
+        }
+    }
+
+    pub(super) fn is_wide(&self) -> bool {
+        self.width > 0.0
     }
 
     /// The weight of a residual in each direction; 1 along the normal.

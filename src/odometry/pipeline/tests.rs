@@ -3,8 +3,10 @@
 use super::*;
 use crate::Error;
 use crate::cloud::{Cloud, Filter};
+use crate::odometry::local_map::Grain;
 use crate::odometry::stages::MapUpdate;
-use crate::registration::Schedule;
+use crate::odometry::sweep::Sweep;
+use crate::registration::guided::{Course, Guide, Survey};
 use crate::sim::lidar::{LidarConfig, LidarSimulator, Scene};
 
 const SCANS: usize = 12;
@@ -31,12 +33,12 @@ impl Stages for Doomed {
         self.working()?.deskew(sweep)
     }
 
-    fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
-        self.working()?.align(starts, schedule)
+    fn align(&mut self, guides: &[Guide], course: &Course) -> Result<Vec<Survey>> {
+        self.working()?.align(guides, course)
     }
 
-    fn extend_map(&mut self, update: &MapUpdate, voxel_size: f32) -> Result<()> {
-        self.working()?.extend_map(update, voxel_size)
+    fn extend_map(&mut self, update: &MapUpdate, grain: Grain) -> Result<()> {
+        self.working()?.extend_map(update, grain)
     }
 
     fn keypoints(&mut self) -> Result<Vec<Point>> {

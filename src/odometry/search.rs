@@ -1,0 +1,216 @@
+//! Finding a scan's pose: from the prediction, and if that does not fit, from starts spread over its uncertainty.
+
+use super::filter::{Model, Posterior, Prior, State, independent};
+use super::glance::Timing;
+use super::imu::Readings;
+use super::local_map::LocalMap;
+use super::starts::{Lattice, cell};
+use super::sweep::Path;
+use crate::Result;
+use crate::registration::guided::{Course, Evidence, Guide, Survey, step_between};
+use nalgebra::{Isometry3, Matrix3, Matrix6, Vector3, Vector6};
+
+/// The most iterations, the points, and the tolerance in kernels, of each kind of run.
+type Effort = (u32, u32, f32);
+const GLIMPSE: Effort = (7, 250, 0.2);
+const ROUGH: Effort = (u32::MAX, 1000, 0.1);
+const FINE: Effort = (u32::MAX, 6000, 0.03);
+/// How many glimpses of a round go on to a rough fit.
+const FINALISTS: usize = 3;
+/// A scan is deskewed and refined again, at most so often, while that moves its points by more than a kernel.
+const REFINEMENTS: usize = 3;
+/// A scan's points are far from independent. This is how many independent things it sees facing each way, and so what
+/// turns its support into a log likelihood.
+const WITNESSES: f64 = 12.0;
+/// The log odds for a fit that lies where the wheels say.
+const WHEELS_ARE_RIGHT: f64 = 6.0;
+/// The weight of the newest scan in what is usual.
+const SMOOTHING: f64 = 0.2;
+
+/// What fits have lately been like.
+#[derive(Clone, Copy)]
+pub(super) struct Experience {
+    /// The running means of their support and agreement.
+    usual: Option<[f64; 2]>,
+    /// The sum of the squares of the sensor's turns, in its own axes.
+    turns: Matrix3<f64>,
+    /// [`Evidence::hold`] of the last one.
+    hold: Matrix6<f64>,
+}
+
+impl Default for Experience {
+    fn default() -> Self {
+        Self { usual: None, turns: Matrix3::zeros(), hold: Matrix6::zeros() }
+    }
+}
+
+impl Experience {
+    pub fn learn(&mut self, fit: &Fit, turn: &Vector3<f64>) {
+        let now = [fit.survey.support(), fit.survey.agreement()];
+        self.usual = Some(self.usual.map_or(now, |usual| [0, 1].map(|i| usual[i] + SMOOTHING * (now[i] - usual[i]))));
+        self.turns += turn * turn.transpose();
+        self.hold = fit.evidence.hold;
+    }
+
+    /// The axis that the sensor has mostly turned about, or until it has turned, the one across the scene.
+    pub fn axis(&self, thinnest: &Vector3<f64>) -> Vector3<f64> {
+        let principal = (self.turns + thinnest * thinnest.transpose() * 0.02).symmetric_eigen();
+        principal.eigenvectors.column(principal.eigenvalues.imax()).into()
+    }
+
+    fn is_convincing(&self, fit: &Fit) -> bool {
+        self.usual.is_some_and(|[support, _]| fit.survey.support() > support - 0.5)
+    }
+
+    pub fn is_plausible(&self, fit: &Fit) -> bool {
+        let [support, agreement] = self.usual.unwrap_or([-5.0, -1.0]);
+        fit.survey.score > 0.03 && fit.survey.agreement() > agreement - 1.5
+    }
+}
+
+/// One place where a scan may be.
+#[derive(Clone)]
+pub(super) struct Fit {
+    pub survey: Survey,
+    pub evidence: Evidence,
+    /// The survey's pose, with the velocities that the scan was deskewed by.
+    pub fitted: State,
+    pub posterior: Posterior,
+    /// The logarithm of its likelihood times its prior.
+    pub merit: f64,
+}
+
+/// What one scan's alignment has to work with.
+pub(super) struct Search<'a> {
+    pub map: &'a mut LocalMap,
+    pub experience: &'a Experience,
+    pub course: Course,
+    pub max_iterations: u32,
+    pub voxel_size: f64,
+    pub timing: &'a Timing,
+    pub readings: Option<&'a Readings>,
+    /// The last scan's pose, and where the wheels put this one.
+    pub last: Isometry3<f64>,
+    pub by_wheels: Option<Isometry3<f64>>,
+    /// The map is as skewed as the scan, since no velocity is known yet.
+    pub is_opening: bool,
+}
+
+fn better(best: Fit, rival: Fit) -> Fit {
+    if rival.merit > best.merit { rival } else { best }
+}
+
+impl Search<'_> {
+    fn deskew(&mut self, state: &State, model: Model) -> Result<()> {
+        let readings = self.readings.filter(|_| model == Model::Inertial);
+        self.map.deskew(Path { state, readings, timing: self.timing })
+    }
+
+    /// The fit from the prediction alone, and whether it is as good as usual, so that no other place could beat it.
+    pub fn follow(&mut self, prior: &Prior) -> Result<(Fit, bool)> {
+        self.deskew(prior.state(), prior.model)?;
+        let spread = prior.spread();
+        let mut guide = prior.guide(prior.state().pose, &spread, spread);
+        guide.information += self.experience.hold;
+        let guides: Vec<Guide> = [guide].into_iter().chain(self.by_wheels.map(|pose| self.unguided(pose))).collect();
+        let fit = self.ranked(prior, prior.state(), &guides, ROUGH)?.swap_remove(0);
+        let is_convincing = self.experience.is_convincing(&fit);
+        Ok((fit, is_convincing))
+    }
+
+    /// The best of `best` and the fits from further starts: `others`, standstill, and then the lattice.
+    pub fn widen(
+        &mut self,
+        mut best: Fit,
+        prior: &Prior,
+        others: &[Isometry3<f64>],
+        thinnest: &Vector3<f64>,
+    ) -> Result<Fit> {
+        self.deskew(prior.state(), prior.model)?;
+        let predicted = prior.state().pose;
+        let unturned = Isometry3::from_parts(predicted.translation, self.last.rotation);
+        let guesses: Vec<_> = others.iter().copied().chain([predicted, unturned, self.last]).collect();
+        best = better(best, self.best_of(prior, &guesses, usize::MAX)?);
+        if self.experience.is_convincing(&best) {
+            return Ok(best);
+        }
+        let lattice = Lattice {
+            centre: if prior.model == Model::Inertial { predicted } else { unturned.lerp_slerp(&predicted, 0.5) },
+            spread: prior.spread(),
+            step: predicted.translation.vector - self.last.translation.vector,
+            axis: predicted.rotation * self.experience.axis(thinnest),
+            voxel_size: self.voxel_size,
+        };
+        for starts in lattice.rounds() {
+            let guides: Vec<Guide> = starts.into_iter().map(|start| self.unguided(start)).collect();
+            let found: Vec<_> =
+                self.ranked(prior, prior.state(), &guides, GLIMPSE)?.iter().map(|fit| fit.survey.pose).collect();
+            best = better(best, self.best_of(prior, &found, FINALISTS)?);
+            if self.experience.is_convincing(&best) {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    /// The best rough fit from the first `most` starts that differ.
+    fn best_of(&mut self, prior: &Prior, starts: &[Isometry3<f64>], most: usize) -> Result<Fit> {
+        let is_new = |i: &usize| starts[..*i].iter().all(|earlier| !self.are_near(earlier, &starts[*i], 1.0));
+        let guides: Vec<Guide> =
+            (0..starts.len()).filter(is_new).take(most).map(|i| self.unguided(starts[i])).collect();
+        Ok(self.ranked(prior, prior.state(), &guides, ROUGH)?.swap_remove(0))
+    }
+
+    /// Aligns in earnest from a rough fit, deskewed as that suggests.
+    pub fn refine(&mut self, mut fit: Fit, prior: &Prior) -> Result<Fit> {
+        for _ in 0..REFINEMENTS {
+            let start = fit.posterior.state;
+            self.deskew(&start, prior.model)?;
+            let mut guide = prior.guide(start.pose, &fit.posterior.prior_covariance(), Matrix6::zeros());
+            guide.information += fit.evidence.hold;
+            fit = self.ranked(prior, &start, &[guide], FINE)?.swap_remove(0);
+            let change = start.motion_to(&fit.posterior.state) * (self.timing.last - self.timing.middle());
+            if self.displacement(&change.fixed_rows::<6>(6).into()) < self.course.kernel.into() {
+                break;
+            }
+        }
+        Ok(fit)
+    }
+
+    /// A run that the prior does not pull at. It only keeps to its start in directions that the scene leaves free.
+    fn unguided(&self, start: Isometry3<f64>) -> Guide {
+        let information = independent(0.25 / self.voxel_size, 4.0) + self.experience.hold;
+        Guide { start, information, gradient: Vector6::zeros(), spread: cell(self.voxel_size) }
+    }
+
+    /// About how far a step of the pose moves a point at the median range.
+    fn displacement(&self, step: &Vector6<f64>) -> f64 {
+        step.xyz().norm() + step.fixed_rows::<3>(3).norm() * super::scale::range_of(self.voxel_size)
+    }
+
+    fn are_near(&self, a: &Isometry3<f64>, b: &Isometry3<f64>, voxels: f64) -> bool {
+        self.displacement(&step_between(a, b)) < voxels * self.voxel_size
+    }
+
+    /// A fit from each guide, the best first.
+    fn ranked(&mut self, prior: &Prior, deskewed: &State, guides: &[Guide], effort: Effort) -> Result<Vec<Fit>> {
+        let course = self.course.iterating(effort.0.min(self.max_iterations), effort.1, effort.2);
+        let surveys = self.map.align(guides, &course)?;
+        let rate = |survey: Survey| {
+            let mut evidence = survey.evidence();
+            if self.is_opening {
+                (evidence.of_twist, evidence.skew) = (Matrix6::zeros(), None);
+            }
+            let fitted = deskewed.at(survey.pose);
+            let posterior = prior.given(&evidence, &fitted);
+            let suits_wheels = self.by_wheels.is_some_and(|pose| self.are_near(&pose, &survey.pose, 2.0));
+            let merit = WITNESSES * (survey.support() + 1.0 * survey.agreement())
+                + posterior.log_likelihood
+                + if suits_wheels { WHEELS_ARE_RIGHT } else { 0.0 };
+            Fit { survey, evidence, fitted, posterior, merit }
+        };
+        let mut fits: Vec<Fit> = surveys.into_iter().map(rate).collect();
+        fits.sort_by(|a, b| b.merit.total_cmp(&a.merit));
+        Ok(fits)
+    }
+}

@@ -1,0 +1,73 @@
+//! Where to start ICP when the prediction does not fit: the likeliest nodes of a lattice as fine as its basin.
+
+use super::filter::independent;
+use nalgebra::{Isometry3, Matrix6, UnitQuaternion, Vector3};
+
+/// ICP finds a pose from half of each of these away: in voxels, and in radians.
+const SHIFT_SPACING: f64 = 4.0;
+const TURN_SPACING: f64 = 15f64.to_radians();
+/// The nodes each way from the centre: along the path, across it, turned about the usual axis, and tilted.
+const EXTENT: [i32; 4] = [6, 3, 12, 1];
+/// Stamps may hide a missing scan, so the length of a step is uncertain by this share of itself.
+const STEP_ERROR: f64 = 0.5;
+/// The starts of each round. A last round has the rest of the circle.
+const ROUNDS: [usize; 2] = [16, 40];
+
+pub(super) struct Lattice {
+    pub centre: Isometry3<f64>,
+    /// The prior's covariance of the pose.
+    pub spread: Matrix6<f64>,
+    /// In odom's axes: the predicted step, and the unit axis about which the sensor mostly turns.
+    pub step: Vector3<f64>,
+    pub axis: Vector3<f64>,
+    pub voxel_size: f64,
+}
+
+/// The covariance of the error of a start that stands for its cell of the lattice.
+pub(super) fn cell(voxel_size: f64) -> Matrix6<f64> {
+    independent(SHIFT_SPACING * voxel_size / 4.0, TURN_SPACING / 4.0)
+}
+
+impl Lattice {
+    /// The starts in rounds, the likeliest first. The prior's tails are taken to be Cauchy's, since it has just failed.
+    pub fn rounds(&self) -> [Vec<Isometry3<f64>>; 3] {
+        let flat = |direction: Vector3<f64>| (direction - self.axis * self.axis.dot(&direction)).try_normalize(1e-3);
+        let along = [self.step, Vector3::x(), Vector3::y()].into_iter().find_map(flat).unwrap_or_default();
+        let (across, spacing) = (self.axis.cross(&along), SHIFT_SPACING * self.voxel_size);
+        let variance =
+            |first: usize, axis: Vector3<f64>| axis.dot(&(self.spread.fixed_view::<3, 3>(first, first) * axis));
+        // In nodes, squared. The ground holds a tilt from much further off than other things hold a turn.
+        let variances = [
+            (variance(0, along) + (STEP_ERROR * self.step.norm()).powi(2)) / spacing.powi(2),
+            variance(0, across) / spacing.powi(2),
+            (variance(3, self.axis) / TURN_SPACING.powi(2)).min(4.0),
+            0.0,
+        ]
+        .map(|variance| variance + 0.25);
+
+        let range = |part: usize| -EXTENT[part]..=EXTENT[part];
+        let tilts = [[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]];
+        let places = range(0).flat_map(|ahead| range(1).map(move |aside| (ahead, aside)));
+        let turned = places.flat_map(|(ahead, aside)| range(2).skip(1).map(move |turn| (ahead, aside, turn)));
+        let nodes =
+            turned.flat_map(|(ahead, aside, turn)| tilts.map(|[roll, pitch]| [ahead, aside, turn, roll, pitch]));
+        let rarity =
+            |node: &[i32; 5]| (0..5).map(|i| 1.0 + f64::from(node[i].pow(2)) / variances[i.min(3)]).product::<f64>();
+        let mut nodes: Vec<_> = nodes.map(|node| (rarity(&node), node)).collect();
+        let order = |a: &(f64, [i32; 5]), b: &(f64, [i32; 5])| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+        let (likely, _, _) = nodes.select_nth_unstable_by(ROUNDS[0] + ROUNDS[1], order);
+        likely.sort_by(order);
+        let likely: Vec<[i32; 5]> = likely.iter().map(|(_, node)| *node).collect();
+        let circle: Vec<_> =
+            range(2).skip(1).map(|turn| [0, 0, turn, 0, 0]).filter(|node| !likely.contains(node)).collect();
+
+        let pose = |node: &[i32; 5]| {
+            let [ahead, aside, turn, roll, pitch] = node.map(f64::from);
+            let turn =
+                UnitQuaternion::from_scaled_axis((self.axis * turn + along * roll + across * pitch) * TURN_SPACING);
+            let position = self.centre.translation.vector + (along * ahead + across * aside) * spacing;
+            Isometry3::from_parts(position.into(), turn * self.centre.rotation)
+        };
+        [&likely[..ROUNDS[0]], &likely[ROUNDS[0]..], &circle].map(|nodes| nodes.iter().map(pose).collect())
+    }
+}

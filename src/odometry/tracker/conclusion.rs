@@ -1,0 +1,141 @@
+//! What follows once a scan is placed or given up: the filter's update, the map's, and the estimate.
+
+use super::{Arrival, PATIENCE, Placed, Tracker};
+use crate::Result;
+use crate::odometry::cadence::Interval;
+use crate::odometry::filter::{Covariances, Model, Prior, State};
+use crate::odometry::search::Fit;
+use crate::odometry::{Estimate, ImuPredictor};
+use crate::registration::Registration;
+
+/// A step is not measured if three standard deviations of its length exceed this many metres.
+const UNMEASURED: f64 = 0.3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Verdict {
+    Sound,
+    Degenerate,
+    Lost,
+}
+
+impl Tracker {
+    pub(super) fn conclude(
+        &mut self,
+        arrival: &Arrival,
+        interval: &Interval,
+        prior: &Prior,
+        fit: Option<Fit>,
+    ) -> Result<Estimate> {
+        let posterior = fit.as_ref().map_or_else(|| prior.alone(), |fit| fit.posterior.clone());
+        let mut filter = self.filter.clone();
+        filter.advance(prior, &posterior);
+        let lead = -arrival.timing.middle();
+        if let Some(step) = &arrival.wheels {
+            filter.measure_wheels(step, &arrival.path(&filter.state, prior.model).at_stamp().pose, lead);
+        }
+
+        let view = arrival.view.as_ref();
+        let is_slice = fit.is_none() && !self.map.is_empty() && view.is_some_and(|view| self.map.has_not_looked(view));
+        let wants_new_map = fit.is_none() && !is_slice && (self.map.is_empty() || self.misfits_in_a_row >= PATIENCE);
+        let stamped = self.deskew_at_last(arrival, &filter.state, prior.model)?;
+        let starts_map = wants_new_map && self.can_start_map(arrival)?;
+
+        // The back end is done with, so nothing can fail from here on.
+        let before = std::mem::replace(&mut self.filter, filter).state;
+        let covariances = self.filter.report(&stamped.pose, lead, prior);
+        let is_unmeasured = 9.0 * covariances.step.fixed_view::<3, 3>(0, 0).trace() > UNMEASURED * UNMEASURED;
+        let verdict = match &fit {
+            None if is_slice => Verdict::Degenerate,
+            None => Verdict::Lost,
+            Some(fit) if fit.evidence.free_directions > 0 || is_unmeasured => Verdict::Degenerate,
+            Some(_) => Verdict::Sound,
+        };
+        self.learn(arrival, interval, fit.as_ref(), &before, verdict);
+        self.imu.finish_scan(interval.is_stamped.then(|| arrival.timing.instant()), prior.model == Model::Inertial);
+
+        let grain = self.grain();
+        let is_due =
+            |view| fit.as_ref().is_some_and(|fit| self.map.wants_keyframe(&fit.survey, view, grain.voxel_size));
+        let keyframe = view.filter(|view| is_slice || starts_map || is_due(*view));
+        if starts_map {
+            self.filter.extend_map(None);
+            self.open_map(arrival, prior.model, stamped);
+        } else if let Some(view) = keyframe {
+            self.map.add_keyframe(self.filter.state.pose, view, grain, &self.config);
+            match &mut self.opening {
+                Some(opening) => opening.add(arrival, interval, prior.model),
+                None => self.filter.extend_map(Some(grain.voxel_size)),
+            }
+        }
+
+        let registration = fit.map_or(Registration::failed(stamped.pose), |fit| fit.survey.registration(&fit.evidence));
+        let estimate = self.estimate(arrival, &stamped, registration, covariances, prior.model);
+        Ok(Estimate {
+            keyframe: keyframe.is_some(),
+            lost: verdict == Verdict::Lost,
+            degenerate: verdict == Verdict::Degenerate,
+            ..estimate
+        })
+    }
+
+    /// Deskews the keypoints as the final `state` says, and gives the state at the stamp.
+    pub(super) fn deskew_at_last(&mut self, arrival: &Arrival, state: &State, model: Model) -> Result<State> {
+        let path = arrival.path(state, model);
+        let (stamped, sweep) = (path.at_stamp(), path.sweep());
+        self.placed =
+            arrival.view.map(|_| Placed { sweep, stamped_from_middle: stamped.pose.inv_mul(&state.pose).cast() });
+        sweep.filter(|_| self.placed.is_some()).map_or(Ok(()), |sweep| self.map.stages.deskew(&sweep))?;
+        Ok(stamped)
+    }
+
+    fn learn(&mut self, arrival: &Arrival, interval: &Interval, fit: Option<&Fit>, before: &State, verdict: Verdict) {
+        let turn = before.pose.inv_mul(&self.filter.state.pose).rotation.scaled_axis();
+        if let Some(fit) = fit {
+            self.experience.learn(fit, &turn);
+            (self.misfits_in_a_row, self.opening) = (0, None);
+        } else if verdict == Verdict::Lost && arrival.view.is_some() {
+            self.misfits_in_a_row += 1;
+        }
+        if let (Some(readings), [Verdict::Sound, Verdict::Sound]) = (&arrival.readings, [self.last_verdict, verdict]) {
+            let instants = [interval.start(), arrival.timing.instant()];
+            self.imu.verify(readings, arrival.timing.stamp, instants, turn, &self.filter.state);
+        }
+        self.cadence.iter_mut().for_each(|cadence| cadence.advance(interval, fit.is_some()));
+        self.last_verdict = verdict;
+    }
+
+    /// A sound estimate that is no keyframe. Also renews the predictor.
+    pub(super) fn estimate(
+        &mut self,
+        arrival: &Arrival,
+        stamped: &State,
+        fit: Registration,
+        covariances: Covariances,
+        model: Model,
+    ) -> Estimate {
+        let (state, timing) = (&self.filter.state, &arrival.timing);
+        let readings = arrival.path(state, model).readings;
+        self.predictor = readings.map(|readings| {
+            let last = readings.mean_at(timing.middle() + state.time_offset);
+            ImuPredictor::new(self.imu.mount, state, timing.instant(), last, covariances)
+        });
+        // Nothing is known of a pose that the scan does not bear out.
+        let unsupported = if fit.inliers == 0 && fit.degenerate { fit.covariance } else { nalgebra::Matrix6::zeros() };
+        Estimate {
+            stamp: timing.stamp,
+            odom_from_sensor: stamped.pose,
+            linear_velocity: stamped.twist().linear,
+            angular_velocity: stamped.twist().angular,
+            fit: Registration { target_from_source: stamped.pose, ..fit },
+            keyframe: false,
+            lost: false,
+            degenerate: false,
+            voxel_size: self.grain().voxel_size,
+            used_imu: readings.is_some(),
+            used_prior: arrival.wheels.is_some(),
+            step_covariance: covariances.step,
+            pose_covariance: covariances.pose + unsupported,
+            twist_covariance: covariances.twist,
+        }
+    }
+}
