@@ -1,4 +1,4 @@
-//! A spinning lidar carried through ray-cast scenes, with its true poses.
+//! A lidar and an IMU carried through ray-cast scenes, with their true poses.
 //!
 //! ```
 //! use scantrack::sim::lidar::{LidarConfig, LidarSimulator, Scene};
@@ -11,18 +11,25 @@
 //! # Ok::<(), scantrack::Error>(())
 //! ```
 
+mod config;
+mod hard_scenes;
+mod imu;
 mod raycast;
 mod route;
+mod scanner;
 mod scenes;
+
+pub use config::{LidarConfig, Motion, Scene};
 
 use crate::Result;
 use crate::cloud::{Cloud, Scan};
-use crate::error::require;
+use crate::odometry::ImuSample;
+use hard_scenes::{Script, Vehicle};
 use nalgebra::{Isometry3, UnitQuaternion, Vector3};
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
-use raycast::Surroundings;
+use raycast::{Solid, Surroundings};
 use scenes::World;
 use std::f64::consts::TAU;
 
@@ -30,105 +37,12 @@ use std::f64::consts::TAU;
 const SWEEP: f64 = 0.1;
 /// The time constant with which the sensor gets going from rest, in seconds.
 const RUN_UP: f64 = 0.5;
-/// Rocking on uneven ground in roll, pitch and yaw: (amplitude in radians, period in seconds).
-const ROCKING: [(f64, f64); 3] = [(0.01, 2.3), (0.01, 3.1), (0.0, 1.0)];
-/// The same for a sensor swung by hand. Its yaw rate peaks at 170°/s.
-const SWINGING: [(f64, f64); 3] = [(0.08, 2.3), (0.08, 3.1), (1.4, 3.0)];
-
-/// What the lidar sees.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum Scene {
-    /// A drive round a block, past buildings, cars, posts and trees.
-    Street,
-    /// A round through two rows of furnished rooms.
-    Rooms,
-    /// The same, with every room furnished alike.
-    LookAlikeRooms,
-    /// A straight, bare corridor between two furnished rooms.
-    Corridor,
-}
-
-/// How the sensor moves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum Motion {
-    /// Along the route, facing forwards.
-    Steady,
-    /// Along the route, swung from side to side at up to 170°/s.
-    FastRotation,
-    /// Not at all.
-    Standstill,
-}
-
-/// The scene, the motion and the sensor.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct LidarConfig {
-    /// What the lidar sees.
-    pub scene: Scene,
-    /// How it moves.
-    pub motion: Motion,
-    /// Chooses the layout and the noise.
-    pub seed: u64,
-    /// The rough length of one lap, or of the corridor, in metres.
-    pub length: f64,
-    /// Follows the route the other way.
-    pub reversed: bool,
-    /// Metres a second.
-    pub speed: f64,
-    /// Scans a second.
-    pub rate: f64,
-    /// Rays in a column. KITTI has 64.
-    pub beams: usize,
-    /// Columns in a turn. KITTI has about 2000.
-    pub columns: usize,
-    /// The farthest return, in metres.
-    pub max_range: f32,
-    /// The standard deviation of a range, in metres.
-    pub range_noise: f32,
-    /// A calibration error that makes odometry veer: ranges are this share too long to the left, too short to the right.
-    pub range_bias: f32,
-    /// Whether the sensor moves on during a sweep, which starts at the stamp. If so, points carry their time.
-    pub skew: bool,
-}
-
-impl LidarConfig {
-    /// Settings that suit `scene`: a car in the street, a walk indoors.
-    pub fn new(scene: Scene) -> Self {
-        let (length, speed, max_range) = match scene {
-            Scene::Street => (300.0, 10.0, 80.0),
-            Scene::Rooms | Scene::LookAlikeRooms => (50.0, 1.5, 40.0),
-            Scene::Corridor => (60.0, 1.5, 20.0),
-        };
-        Self {
-            scene,
-            motion: Motion::Steady,
-            seed: 0,
-            length,
-            reversed: false,
-            speed,
-            rate: 10.0,
-            beams: 32,
-            columns: 512,
-            max_range,
-            range_noise: 0.02,
-            range_bias: 0.0,
-            skew: true,
-        }
-    }
-
-    fn validate(&self) -> Result<()> {
-        require((10.0..=1e5).contains(&self.length), "length", self.length, "from 10 to 100000")?;
-        require((0.01..=100.0).contains(&self.speed), "speed", self.speed, "from 0.01 to 100")?;
-        require((0.01..=1000.0).contains(&self.rate), "rate", self.rate, "from 0.01 to 1000")?;
-        require((2..=256).contains(&self.beams), "beams", self.beams, "from 2 to 256")?;
-        require((1..=8192).contains(&self.columns), "columns", self.columns, "from 1 to 8192")?;
-        require((1.0..=1000.0).contains(&self.max_range), "max_range", self.max_range, "from 1 to 1000")?;
-        require((0.0..=1.0).contains(&self.range_noise), "range_noise", self.range_noise, "from 0 to 1")?;
-        require(self.range_bias.abs() <= 0.1, "range_bias", self.range_bias, "from -0.1 to 0.1")
-    }
-}
+/// In roll, pitch and yaw: (amplitude in radians, period in seconds).
+type Sway = [(f64, f64); 3];
+/// Rocking on uneven ground.
+const ROCKING: Sway = [(0.01, 2.3), (0.01, 3.1), (0.0, 1.0)];
+/// A sensor swung by hand. Its yaw rate peaks at 170°/s.
+const SWINGING: Sway = [(0.08, 2.3), (0.08, 3.1), (1.4, 3.0)];
 
 /// Makes any scan on demand. The same config always gives the same scans.
 pub struct LidarSimulator {
@@ -141,42 +55,54 @@ impl LidarSimulator {
     pub fn new(config: LidarConfig) -> Result<Self> {
         config.validate()?;
         let world = World::new(config.scene, config.length, &mut Pcg64Mcg::seed_from_u64(config.seed));
+        if world.script.is_some() {
+            config.require_usual_motion()?;
+        }
         Ok(Self { config, world })
     }
 
     /// How many scans cover the route, with a loop's start passed again. Later scans go on round the loop.
     pub fn scan_count(&self) -> usize {
-        ((self.world.route.tour_length() / self.config.speed + RUN_UP) * self.config.rate).ceil() as usize
+        let touring = || self.world.route.tour_length() / self.config.speed + RUN_UP;
+        let ticks =
+            (self.world.script.map_or_else(touring, |script| script.seconds) * self.config.rate).ceil() as usize;
+        ticks - self.world.scanner.gap.clone().filter(|&tick| tick < ticks).count()
     }
 
     /// The true world_from_sensor at the stamp of scan `index`. The floor is at z = 0.
     pub fn pose(&self, index: usize) -> Isometry3<f64> {
-        self.pose_at(index as f64 / self.config.rate)
+        self.pose_at(self.start_of(index))
     }
 
-    /// Scan `index`, in the sensor's frame, stamped `index / rate` seconds. Rays that hit nothing are left out.
+    /// Scan `index`, in the sensor's frame, stamped `index / rate` seconds unless scans are missing before it.
+    /// Rays that hit nothing are left out, in all scenes but one.
     pub fn scan(&self, index: usize) -> Scan {
-        let config = &self.config;
-        let start = index as f64 / config.rate;
+        let (config, scanner, start) = (&self.config, &self.world.scanner, self.start_of(index));
         let sweep = if config.skew { SWEEP.min(1.0 / config.rate) } else { 0.0 };
         let reach = config.max_range + (config.speed * sweep) as f32;
         let surroundings = Surroundings::new(&self.world, self.pose(index).translation.vector.cast(), reach);
         let mut noise = Pcg64Mcg::seed_from_u64(config.seed ^ (index as u64 + 1).rotate_left(32));
-        let beams = self.beams();
-        let (mut points, mut times) = (Vec::new(), Vec::new());
-        for column in 0..config.columns {
-            let turned = column as f64 / config.columns as f64;
-            let world_from_sensor = self.pose_at(start + turned * sweep).cast::<f32>();
-            let (sin, cos) = ((TAU * turned) as f32).sin_cos();
-            for &(up, out) in &beams {
-                let direction = Vector3::new(out * cos, out * sin, up);
+        let (mut points, mut times, columns) = (Vec::new(), Vec::new(), scanner.columns(index, config));
+        for column in columns.clone() {
+            let time = (column - columns.start) as f64 / columns.len() as f64 * sweep;
+            let world_from_sensor = self.pose_at(start + time).cast::<f32>();
+            let (origin, vehicles) = (world_from_sensor.translation.vector, self.vehicles_at(start + time));
+            for beam in 0..config.beams {
+                let (direction, leftwards) = scanner.ray(index, column, beam, config);
                 let ray = world_from_sensor.rotation * direction;
-                if let Some(range) = surroundings.cast(world_from_sensor.translation.vector, ray, config.max_range) {
-                    let error =
-                        range * config.range_bias * sin + config.range_noise * noise.sample::<f32, _>(StandardNormal);
-                    points.push((direction * (range + error)).into());
-                    times.push((turned * sweep) as f32);
-                }
+                let to_vehicles = vehicles.iter().map(|(solid, shift)| solid.range(origin - shift, ray));
+                let to_body = scanner.body.iter().map(|solid| solid.range(Vector3::zeros(), direction));
+                let limit = to_vehicles.chain(to_body).fold(config.max_range, f32::min);
+                let measured = match surroundings.cast(origin, ray, limit).unwrap_or(limit) {
+                    range if range < config.max_range => {
+                        let scatter = config.range_noise * noise.sample::<f32, _>(StandardNormal);
+                        range + (range * config.range_bias * leftwards + scatter)
+                    }
+                    miss if scanner.reports_misses => miss,
+                    _ => continue,
+                };
+                points.push((direction * measured).into());
+                times.push(time as f32);
             }
         }
         let cloud = match config.skew {
@@ -186,23 +112,45 @@ impl LidarSimulator {
         Scan { stamp: (start * 1e9).round() as i64, cloud }
     }
 
-    /// The sine and cosine of each beam's elevation.
-    fn beams(&self) -> Vec<(f32, f32)> {
-        let (lowest, highest) = self.world.elevations;
-        let spacing = (highest - lowest) / (self.config.beams - 1) as f32;
-        (0..self.config.beams).map(|beam| (lowest + spacing * beam as f32).to_radians().sin_cos()).collect()
+    /// The readings of a cheap MEMS IMU, with noise and drifting biases: at 200 Hz from stamp 0 on, without end.
+    pub fn imu_samples(&self) -> impl Iterator<Item = ImuSample> {
+        imu::samples(|seconds| self.pose_at(seconds), self.config.seed)
+    }
+
+    /// How that IMU is mounted.
+    pub fn imu_from_lidar(&self) -> Isometry3<f64> {
+        imu::imu_from_lidar()
+    }
+
+    fn start_of(&self, index: usize) -> f64 {
+        self.world.scanner.tick(index) as f64 / self.config.rate
+    }
+
+    /// Each vehicle where it started, and how far it has come.
+    fn vehicles_at(&self, seconds: f64) -> Vec<(Solid, Vector3<f32>)> {
+        let own = self.world.script.map_or(0.0, |script| (script.distance)(seconds));
+        let place =
+            |&Vehicle { solid, speed, following }| (solid, Vector3::x() * (speed * seconds + following * own) as f32);
+        self.world.vehicles.iter().map(place).collect()
     }
 
     fn pose_at(&self, seconds: f64) -> Isometry3<f64> {
-        let (seconds, sway) = match self.config.motion {
-            Motion::Steady => (seconds, ROCKING),
-            Motion::FastRotation => (seconds, SWINGING),
-            Motion::Standstill => (0.0, ROCKING),
+        let touring = |seconds: f64, sway| {
+            let under_way = seconds - RUN_UP * (1.0 - (-seconds / RUN_UP).exp());
+            (self.config.speed * under_way, 0.0, sway, under_way)
         };
-        let under_way = seconds - RUN_UP * (1.0 - (-seconds / RUN_UP).exp());
-        let (position, heading) = self.world.route.at(self.config.speed * under_way, self.config.reversed);
+        let (distance, climb, sway, under_way) = match (self.world.script, self.config.motion) {
+            (Some(Script { distance, climb, sway: (sway, speed), .. }), _) => {
+                let distance = distance(seconds);
+                (distance, climb(distance), sway, distance / speed)
+            }
+            (None, Motion::Steady) => touring(seconds, ROCKING),
+            (None, Motion::FastRotation) => touring(seconds, SWINGING),
+            (None, Motion::Standstill) => touring(0.0, ROCKING),
+        };
+        let (position, heading) = self.world.route.at(distance, self.config.reversed);
         let [roll, pitch, yaw] = sway.map(|(amplitude, period)| amplitude * (TAU * under_way / period).sin());
         let rotation = UnitQuaternion::from_euler_angles(roll, pitch, heading + yaw);
-        Isometry3::from_parts(position.push(self.world.sensor_height).into(), rotation)
+        Isometry3::from_parts(position.push(self.world.sensor_height + climb).into(), rotation)
     }
 }

@@ -39,7 +39,7 @@ impl Solid {
     }
 
     /// The distance along a unit ray to the surface; infinite for a miss.
-    fn range(&self, origin: Vector3<f32>, ray: Vector3<f32>) -> f32 {
+    pub fn range(&self, origin: Vector3<f32>, ray: Vector3<f32>) -> f32 {
         let entry = match *self {
             Self::Block { centre, half, turn: (sin, cos) } => {
                 let local = |v: Vector3<f32>| [cos * v.x + sin * v.y, cos * v.y - sin * v.x, v.z];

@@ -1,8 +1,10 @@
 //! The layout of each scene. All lengths are metres.
 
 use super::Scene;
+use super::hard_scenes::{self, Script, Vehicle};
 use super::raycast::Solid;
 use super::route::Route;
+use super::scanner::{Pattern, Scanner};
 use nalgebra::{Isometry2, Point2, Vector2, Vector3};
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
@@ -23,8 +25,10 @@ pub(super) struct World {
     pub ceiling: f32,
     pub route: Route,
     pub sensor_height: f64,
-    /// The lowest and the highest beam, in degrees.
-    pub elevations: (f32, f32),
+    pub scanner: Scanner,
+    pub vehicles: Vec<Vehicle>,
+    /// Without one, the config tells how the sensor moves.
+    pub script: Option<Script>,
 }
 
 impl World {
@@ -34,19 +38,39 @@ impl World {
             Scene::Rooms => rooms(length as f32, false, rng),
             Scene::LookAlikeRooms => rooms(length as f32, true, rng),
             Scene::Corridor => corridor(length as f32, rng),
+            Scene::PassingTraffic => hard_scenes::passing_traffic(rng),
+            Scene::QueueMovesOff => hard_scenes::queue_moves_off(rng),
+            Scene::OwnRoof => hard_scenes::own_roof(rng),
+            Scene::GuardRails => hard_scenes::guard_rails(rng),
+            Scene::BareTunnel => hard_scenes::bare_tunnel(rng),
+            Scene::GapAtCorner => hard_scenes::gap_at_corner(rng),
+            Scene::HalfScans => hard_scenes::slices(2, 7.0, rng),
+            Scene::FifthScans => hard_scenes::slices(5, 3.0, rng),
+            Scene::MissesAtMaxRange => hard_scenes::misses_at_max_range(rng),
+            Scene::PlanarScanner => hard_scenes::planar_scanner(rng),
+            Scene::NarrowCone => hard_scenes::narrow_cone(rng),
+            Scene::Dome => hard_scenes::dome(rng),
+            Scene::Swung => hard_scenes::swung(rng),
+            Scene::Stairs => hard_scenes::stairs(rng),
         }
     }
 
     fn indoors(solids: Vec<Solid>, corners: &[[f32; 2]]) -> Self {
-        Self { solids, ceiling: CEILING, route: route(corners, 1.2), sensor_height: 1.1, elevations: (-25.0, 25.0) }
+        let scanner = Pattern::Spinning(-25.0, 25.0).into();
+        Self { ceiling: CEILING, sensor_height: 1.1, scanner, ..Self::outdoors(solids, route(corners, 1.2)) }
+    }
+
+    pub fn outdoors(solids: Vec<Solid>, route: Route) -> Self {
+        let scanner = Pattern::Spinning(-20.0, 10.0).into();
+        Self { solids, ceiling: f32::INFINITY, route, sensor_height: 1.8, scanner, vehicles: Vec::new(), script: None }
     }
 }
 
-fn route(corners: &[[f32; 2]], spacing: f64) -> Route {
+pub(super) fn route(corners: &[[f32; 2]], spacing: f64) -> Route {
     Route::through(&corners.iter().map(|corner| corner.map(f64::from)).collect::<Vec<_>>(), spacing)
 }
 
-fn street(length: f32, rng: &mut Pcg64Mcg) -> World {
+pub(super) fn street(length: f32, rng: &mut Pcg64Mcg) -> World {
     let (width, depth) = (0.3 * length, 0.2 * length);
     let corners = [[0.0, 0.0], [width, 0.0], [width, depth], [0.0, depth], [0.0, 0.0]];
     let mut solids = Vec::new();
@@ -65,11 +89,11 @@ fn street(length: f32, rng: &mut Pcg64Mcg) -> World {
     });
     let start = [width - (width / 2.0).min(30.0), 0.0];
     let route = route(&[start, corners[1], corners[2], corners[3], corners[0], start], 7.0);
-    World { solids, ceiling: f32::INFINITY, route, sensor_height: 1.8, elevations: (-20.0, 10.0) }
+    World::outdoors(solids, route)
 }
 
 /// Buildings, and in front of them cars, posts and trees, along the x axis of one side of the block.
-fn line_the_street(
+pub(super) fn line_the_street(
     solids: &mut Vec<Solid>,
     world_from_side: Isometry2<f32>,
     length: f32,
@@ -105,7 +129,7 @@ fn line_the_street(
 }
 
 /// Two rows of rooms, joined at both ends. The route passes through the middle of each.
-fn rooms(length: f32, alike: bool, rng: &mut Pcg64Mcg) -> World {
+pub(super) fn rooms(length: f32, alike: bool, rng: &mut Pcg64Mcg) -> World {
     let [width, depth] = ROOM;
     let columns = ((length / 2.0 - depth) / width).round().max(1.0) as usize + 1;
     let mut solids = Vec::new();
