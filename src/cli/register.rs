@@ -53,19 +53,25 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         register_with(&mut matcher, &source, &target, start, &registration)?.between(source_origin, target_origin);
     let compute_ms = started.elapsed().as_secs_f64() * 1e3;
 
-    let Registration { converged, iterations, inliers, overlap, rmse, .. } = fit;
+    let Registration { converged, degenerate, iterations, inliers, overlap, rmse, .. } = fit;
     let detail = format!("{iterations} iterations: {inliers} inliers ({:.0}%), rmse {rmse:.4}", overlap * 100.0);
     if converged {
         tracing::info!("converged after {detail}");
     } else {
         tracing::warn!("not converged after {detail}; if the clouds overlap, give a closer pose with --initial");
     }
+    if degenerate {
+        tracing::warn!(
+            "the clouds leave part of the pose open, as along a bare corridor; the covariance in --json tells which"
+        );
+    }
     let rows: [[f64; 4]; 4] = fit.target_from_source.to_homogeneous().transpose().into();
     let mut out = std::io::stdout();
     if args.compute.json {
         let report = serde_json::json!({
-            "transform": rows, "converged": converged, "iterations": iterations, "inliers": inliers,
-            "overlap": overlap, "rmse": rmse, "covariance": <[[f64; 6]; 6]>::from(fit.covariance),
+            "transform": rows, "converged": converged, "degenerate": degenerate, "iterations": iterations,
+            "inliers": inliers, "overlap": overlap, "rmse": rmse,
+            "covariance": <[[f64; 6]; 6]>::from(fit.covariance),
             "backend": matcher.backend(), "compute_ms": compute_ms,
         });
         return Ok(writeln!(out, "{report}")?);

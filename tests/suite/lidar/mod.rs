@@ -5,6 +5,7 @@ mod odometry;
 mod register_command;
 mod registration;
 mod robustness;
+mod scenes;
 
 use scantrack::nalgebra::Isometry3;
 use scantrack::sim::lidar::{LidarConfig, LidarSimulator, Scene};
