@@ -13,6 +13,11 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 ROS2 = get_typestore(Stores.ROS2_JAZZY)
 ROS1 = get_typestore(Stores.ROS1_NOETIC)
 ROS1.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+LIVOX_POINT = "uint32 offset_time\nfloat32 x\nfloat32 y\nfloat32 z\nuint8 reflectivity\nuint8 tag\nuint8 line"
+LIVOX = "std_msgs/Header header\nuint64 timebase\nuint32 point_num\nuint8 id\nuint8[3] rsvd\nCustomPoint[] points"
+for types, package in [(ROS1, "livox_ros_driver"), (ROS1, "livox_ros_driver2"), (ROS2, "livox_ros_driver2")]:
+    types.register(get_types_from_msg(LIVOX_POINT, f"{package}/msg/CustomPoint"))
+    types.register(get_types_from_msg(LIVOX, f"{package}/msg/CustomMsg"))
 DATATYPES = {"i1": 1, "u1": 2, "i2": 3, "u2": 4, "i4": 5, "u4": 6, "f4": 7, "f8": 8}
 # Log times are far from the header stamps, and differently spaced, so that using them shows.
 LOG_START, LOG_STEP = 5 * SECOND, 7_000_000
@@ -31,6 +36,8 @@ class Cloud:
     height: int = 1
     row_padding: int = 0
     claimed_width: int | None = None
+    claimed_row_step: int | None = None
+    frame: str = "lidar"
     kind = "sensor_msgs/msg/PointCloud2"
 
     def build(self, store):
@@ -42,8 +49,61 @@ class Cloud:
         rows = np.frombuffer(self.points.tobytes(), np.uint8).reshape(self.height, -1)
         rows = np.pad(rows, ((0, 0), (0, self.row_padding)), constant_values=0xEE)
         width, is_big = self.claimed_width or len(self.points) // self.height, layout["x"].byteorder == ">"
-        shape = (self.height, width, fields, is_big, layout.itemsize, rows.shape[1])
-        return store.types[self.kind](header(store, self.stamp, "lidar"), *shape, rows.ravel(), False)
+        shape = (self.height, width, fields, is_big, layout.itemsize, self.claimed_row_step or rows.shape[1])
+        return store.types[self.kind](header(store, self.stamp, self.frame), *shape, rows.ravel(), False)
+
+
+@dataclass
+class LivoxCloud:
+    stamp: int
+    points: Any
+    kind: str = "livox_ros_driver2/msg/CustomMsg"
+    timebase: int | None = None
+    topic = "/livox/lidar"
+
+    def build(self, store):
+        point = store.types[self.kind.replace("CustomMsg", "CustomPoint")]
+        points = [point(round(time * SECOND), x, y, z, 9, 0, 0) for x, y, z, time in self.points.tolist()]
+        timebase = self.stamp if self.timebase is None else self.timebase
+        head = header(store, self.stamp, "livox_frame")
+        return store.types[self.kind](head, timebase, len(points), 0, np.zeros(3, np.uint8), points)
+
+
+def geometry(store, name, *values):
+    return store.types[f"geometry_msgs/msg/{name}"](*values)
+
+
+@dataclass
+class Imu:
+    stamp: int
+    rate: Any
+    force: Any
+    frame: str = "imu"
+    topic: str = "/imu"
+    kind = "sensor_msgs/msg/Imu"
+
+    def build(self, store):
+        rate, force = (geometry(store, "Vector3", *vector) for vector in (self.rate, self.force))
+        orientation, spread = geometry(store, "Quaternion", 0.5, 0.5, 0.5, 0.5), np.full(9, 7.0)
+        head = header(store, self.stamp, self.frame)
+        return store.types[self.kind](head, orientation, spread, rate, spread, force, spread)
+
+
+@dataclass
+class Wheels:
+    stamp: int
+    position: Any
+    quaternion: Any
+    child: str = "base_link"
+    topic = "/wheels"
+    kind = "nav_msgs/msg/Odometry"
+
+    def build(self, store):
+        make, spread = partial(geometry, store), np.zeros(36)
+        pose = make("Pose", make("Point", *self.position), make("Quaternion", *self.quaternion))
+        twist = make("Twist", *[make("Vector3", 0.0, 0.0, 0.0)] * 2)
+        parts = make("PoseWithCovariance", pose, spread), make("TwistWithCovariance", twist, spread)
+        return store.types[self.kind](header(store, self.stamp, "wheel_odom"), self.child, *parts)
 
 
 @dataclass
@@ -57,12 +117,15 @@ class Transform:
     kind = "tf2_msgs/msg/TFMessage"
 
     def build(self, store):
-        def geometry(name, *values):
-            return store.types[f"geometry_msgs/msg/{name}"](*values)
-
-        pose = geometry("Transform", geometry("Vector3", *self.position), geometry("Quaternion", *self.quaternion))
-        link = geometry("TransformStamped", header(store, self.stamp, self.parent), self.child, pose)
+        make = partial(geometry, store)
+        pose = make("Transform", make("Vector3", *self.position), make("Quaternion", *self.quaternion))
+        link = make("TransformStamped", header(store, self.stamp, self.parent), self.child, pose)
         return store.types[self.kind]([link])
+
+
+def log_time(index, message):
+    """A test may give a message its place in the recording as `logged`, apart from its place in the file."""
+    return LOG_START + getattr(message, "logged", index) * LOG_STEP
 
 
 def serialize(store, message, **options):
@@ -75,7 +138,7 @@ def record(writer, store, messages, **options):
         topics = {message.topic: message.kind for message in messages}
         connections = {topic: writer.add_connection(topic, kind, typestore=store) for topic, kind in topics.items()}
         for index, message in enumerate(messages):
-            writer.write(connections[message.topic], LOG_START + index * LOG_STEP, serialize(store, message, **options))
+            writer.write(connections[message.topic], log_time(index, message), serialize(store, message, **options))
 
 
 def write_rosbag2(folder, messages, storage, compression="NONE", **options):
@@ -104,7 +167,7 @@ def write_mcap(folder, messages, store=ROS2, compression="NONE", chunk_size=100_
             if message.topic not in channels:
                 schema = writer.register_schema(message.kind.replace("/msg/", infix), f"{profile}msg", b"")
                 channels[message.topic] = writer.register_channel(message.topic, encoding, schema)
-            time = LOG_START + index * LOG_STEP
+            time = log_time(index, message)
             writer.add_message(channels[message.topic], time, serialize(store, message), time)
         writer.finish()
     return folder / "drive.mcap"

@@ -26,8 +26,8 @@ def run(*arguments, **options):
     return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
 
 
-def succeed(*arguments):
-    result = run(*arguments)
+def succeed(*arguments, **options):
+    result = run(*arguments, **options)
     assert result.returncode == 0, result.stderr
     return result
 
