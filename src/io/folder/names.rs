@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 const EPOCH_DIGITS: usize = 10;
 /// Unix time from 2001 on, in nanoseconds, as far as stamps may go.
 const EPOCH: RangeInclusive<i64> = 1_000_000_000 * NANOSECONDS_PER_SECOND..=4_600_000_000 * NANOSECONDS_PER_SECOND;
-/// Numbers that follow each other more closely than this many nanoseconds (250 Hz) are counters.
-const LEAST_PERIOD: i64 = 4_000_000;
+/// Numbers are stamps only if they usually lie these nanoseconds apart: from 250 Hz to one an hour.
+const PERIODS: RangeInclusive<i64> = 4_000_000..=3600 * NANOSECONDS_PER_SECOND;
 /// Milliseconds, microseconds and nanoseconds, by their number of decimals.
 const SUBSECOND_DIGITS: [usize; 3] = [3, 6, 9];
 
@@ -60,13 +60,14 @@ pub(super) fn identity(path: &Path) -> String {
 
 /// Where the names are stamps, the files in their order, and the stamps. Otherwise the files as they are.
 pub(super) fn in_time_order(files: Vec<PathBuf>) -> (Vec<PathBuf>, Option<Vec<i64>>) {
-    let numbers: Vec<_> = files.iter().map(|file| Number::in_name(file)).collect();
-    let are_long = numbers.iter().flatten().filter(|number| number.is_long()).count() * 2 > files.len();
-    let numbers: Vec<_> = numbers.into_iter().map(|number| number.filter(|it| it.is_long() || !are_long)).collect();
-    let stamped: Vec<Number> = numbers.iter().flatten().copied().collect();
-    let Some(stamps) = stamps_of(&stamped).filter(|stamps| stamps.len() * 2 > files.len()) else {
-        return (files, None);
+    let read = |is_wanted: fn(&Number) -> bool| {
+        let numbers: Vec<_> = files.iter().map(|file| Number::in_name(file).filter(is_wanted)).collect();
+        let stamps = stamps_of(&numbers.iter().flatten().copied().collect::<Vec<_>>())?;
+        (stamps.len() * 2 > files.len()).then_some((numbers, stamps))
     };
+    // Among Unix times a short number is a stray, while a clock that starts at zero passes through every length.
+    let in_epoch = read(|number| number.is_long()).filter(|(_, stamps)| stamps.iter().all(|it| EPOCH.contains(it)));
+    let Some((numbers, stamps)) = in_epoch.or_else(|| read(|_| true)) else { return (files, None) };
 
     let (scans, others): (Vec<_>, Vec<_>) = files.iter().zip(&numbers).partition(|(_, number)| number.is_some());
     if let [(first, _), more @ ..] = others.as_slice() {
@@ -89,8 +90,8 @@ fn stamps_of(numbers: &[Number]) -> Option<Vec<i64>> {
     let readings = if width == 0 {
         let in_epoch = |unit| read(&|number| number.in_units_of(unit).filter(|stamp| EPOCH.contains(stamp)));
         // A clock that counts from boot can be told only in nanoseconds.
-        let since_boot = || read(&|number| number.in_units_of(1).filter(|stamp| stamp < EPOCH.start()));
-        [[NANOSECONDS_PER_SECOND, 1_000_000, 1000, 1].into_iter().find_map(in_epoch).or_else(since_boot), None]
+        let since_boot = read(&|number| number.in_units_of(1).filter(|stamp| stamp < EPOCH.start()));
+        [[NANOSECONDS_PER_SECOND, 1_000_000, 1000, 1].into_iter().find_map(in_epoch), since_boot]
     } else {
         let is_subsecond = SUBSECOND_DIGITS.contains(&width);
         let has_points = numbers.iter().filter(|number| number.has_point).count() * 2 >= numbers.len();
@@ -112,7 +113,7 @@ fn unsteadiness(stamps: &[i64], numbers: &[Number]) -> Option<u64> {
     gaps.sort_unstable();
     let period = *gaps.get(gaps.len() / 2)?;
     // `1.1` beside `1.10` is a series and an index.
-    (gaps[0] > 0 && period >= LEAST_PERIOD)
+    (gaps[0] > 0 && PERIODS.contains(&period))
         .then(|| gaps.iter().map(|gap| gap.abs_diff(period)).fold(0, u64::saturating_add))
 }
 

@@ -40,7 +40,7 @@ pub(super) fn stamps(folder: &Path, scans: usize, in_names: Option<Vec<i64>>) ->
         (None, None) => return Ok((0..scans as i64).map(|index| index * DEFAULT_PERIOD).collect()),
     };
     if let Some(oddity) = oddity(&stamps) {
-        tracing::warn!("{}: {oddity}. Velocities and predicted poses depend on the times", origin.display());
+        tracing::warn!("{}: {oddity}", origin.display());
     }
     Ok(stamps)
 }

@@ -50,11 +50,22 @@ fn a_simulated_round_is_mapped_and_found_again() {
 
     let again = simulate(folder.path().join("again"), "--seed 1 --scans 12").join("scans");
     let follows_the_map = || poses(&out).iter().zip(poses(&map)).all(|(a, b)| distance(a, &b) < 0.15);
-    assert_eq!(localize(&again, &map, &out)["locked_at"], 0);
+    let summary = localize(&again, &map, &out);
+    assert!(summary["locked_at"] == 0 && summary["relocalized_scans"] == serde_json::json!([]));
     assert!(follows_the_map());
     fs::write(&initial, "1 0 0 0.7\n0 1 0 -0.5\n0 0 1 0\n").unwrap();
     succeed(&[&"localize", &again, &"--map", &map, &"--out", &out, &"--initial", &initial]);
     assert!(follows_the_map());
+
+    // A robot that is carried across the map is found again, at a jump that is listed.
+    let carried = folder.path().join("carried");
+    fs::create_dir(&carried).unwrap();
+    for name in (0..6).chain(30..40).map(|index| format!("{index:06}.ply")) {
+        fs::copy(round.join("scans").join(&name), carried.join(name)).unwrap();
+    }
+    let summary = localize(&carried, &map, &out);
+    assert!(distance(&poses(&out)[15], &poses(&map)[39]) < 0.15);
+    assert!(!summary["relocalized_scans"].as_array().unwrap().is_empty(), "{summary}");
 
     let summary = localize(Path::new("data/lidar/scans"), &map, &out);
     assert_eq!(summary["found"], false);

@@ -55,6 +55,42 @@ fn a_newer_or_damaged_map_is_refused() {
     assert!(refusal(&manifest, br#"{"format": "scantr"#).contains("map.json: the map is damaged"));
 }
 
+#[test]
+fn a_folder_that_another_run_has_locked_is_not_saved_into() {
+    let folder = tempfile::tempdir().unwrap();
+    let other_run = fs::File::open(&folder).unwrap();
+    other_run.lock().unwrap();
+    let refusal = save(&load("data/map-v1").unwrap(), &GridConfig::default(), &folder).unwrap_err();
+    assert!(refusal.to_string().contains("another run is writing here"));
+}
+
+#[test]
+fn a_map_in_utm_coordinates_is_exported_as_precisely_as_one_at_the_origin() {
+    let shift = Vector3::new(500_000.0, 5_400_000.0, 300.0);
+    let [near, far] = [Vector3::zeros(), shift].map(|shift| {
+        let (folder, mut drive) = (tempfile::tempdir().unwrap(), Drive::new(sparse(Scene::Rooms, 30.0, 37), 0.0));
+        let first = drive.odometry[0].translation.vector;
+        drive.odometry.truncate(4);
+        drive.odometry.iter_mut().for_each(|pose| pose.translation.vector += shift - first);
+        save(&drive.map(Backend::Cpu), &GridConfig::default(), &folder).unwrap();
+        folder
+    });
+    let near_points = scantrack::io::read_cloud(near.path().join("map.ply")).unwrap();
+    let near_points: Vec<_> = near_points.points().iter().map(|&point| Vector3::from(point).cast::<f64>()).collect();
+    let file = fs::read(far.path().join("map.ply")).unwrap();
+    let ending = b"property double z\nend_header\n";
+    let body = &file[file.windows(ending.len()).position(|bytes| bytes == ending).unwrap() + ending.len()..];
+    let far_points =
+        body.chunks(24).map(|bytes| Vector3::from(bytemuck::pod_read_unaligned::<[f64; 3]>(bytes)) - shift);
+    let is_matched = |point: &Vector3<f64>| near_points.iter().any(|other| (other - point).norm() < 1e-4);
+    assert!(far_points.step_by(10).filter(is_matched).count() * 10 > near_points.len() * 95 / 100);
+
+    let [near_walls, far_walls] = [&near, &far]
+        .map(|folder| fs::read(folder.path().join("map.pgm")).unwrap().into_iter().filter(|&grey| grey == 0).count());
+    assert!(near_walls > 50 && near_walls.abs_diff(far_walls) * 20 < near_walls);
+    assert!(fs::read_to_string(far.path().join("map.yaml")).unwrap().contains("origin: [4999"));
+}
+
 /// data/map-v1 was written once, by `slam` on ten scans of this scene, and must stay readable as it is.
 #[test]
 fn the_sample_of_version_1_still_localises() {
