@@ -26,22 +26,19 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut run = Run::start(&args.sequence, &["slam_node", "odometry_node"], &[], args.initial.as_deref())?;
     let map = map::load(&args.map)?;
     let mut localizer = Localizer::new(map, run.settings.slam.clone(), run.backend)?;
-    let (mut poses, mut relocalized, mut last_correction) = (Vec::new(), Vec::new(), None);
+    let mut fixes = Vec::new();
     while let Some(estimate) = run.next_estimate()? {
         if let Some(map_from_base) = initial.take() {
             localizer.set_pose(map_from_base * run.base_from_sensor());
         }
         let map_from_odom = run.timed(|odometry| localizer.add(Observation::of(odometry, &estimate)?))?;
-        let place = |map_from_odom: Isometry3<f64>| map_from_odom * estimate.odom_from_sensor;
-        if let (Some(expected), Some(found)) = (last_correction.map(place), map_from_odom.map(place))
-            && is_jump(&expected.inv_mul(&found))
-        {
-            relocalized.push(poses.len());
-        }
-        last_correction = map_from_odom.or(last_correction);
-        poses.push(map_from_odom.map(place));
+        fixes.push(
+            map_from_odom.map(|map_from_odom| [map_from_odom * estimate.odom_from_sensor, estimate.odom_from_sensor]),
+        );
     }
 
+    let poses: Vec<_> = fixes.iter().map(|fix| fix.map(|[in_map, _]| in_map)).collect();
+    let relocalized = jumps(&fixes);
     let locked_at = poses.iter().position(Option::is_some);
     let remark = match locked_at {
         Some(scan) => format!("locked on at scan {scan}"),
@@ -49,7 +46,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
             "not found: no scan fits exactly one place in the map; if these scans are from there, try --initial".into()
         }
     };
-    let jumps = relocalized.first().map(|first| {
+    let jump_remark = relocalized.first().map(|first| {
         format!("the pose jumps at {} scans, first scan {first} (listed in summary.json)", relocalized.len())
     });
     run.finish(Outcome {
@@ -57,11 +54,30 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         map: &localizer.map().cloud(),
         poses: Some(poses),
         summary: serde_json::json!({ "found": locked_at.is_some(), "locked_at": locked_at, "relocalized_scans": relocalized }),
-        remarks: [remark].into_iter().chain(jumps).collect(),
+        remarks: [remark].into_iter().chain(jump_remark).collect(),
         ..Outcome::default()
     })
 }
 
-fn is_jump(correction: &Isometry3<f64>) -> bool {
-    correction.translation.vector.norm() > JUMP.0 || correction.rotation.angle() > JUMP.1
+/// The scans that were found far from where odometry had led. A fix is a scan's pose in the map, and by odometry.
+fn jumps(fixes: &[Option<[Isometry3<f64>; 2]>]) -> Vec<usize> {
+    let found = || fixes.iter().enumerate().filter_map(|(scan, fix)| Some((scan, fix.as_ref()?)));
+    let jumps = found().zip(found().skip(1)).filter(|((_, before), (_, after))| {
+        let [in_map, by_odometry] = [0, 1].map(|frame| before[frame].inv_mul(&after[frame]));
+        let correction = by_odometry.inv_mul(&in_map);
+        correction.translation.vector.norm() > JUMP.0 || correction.rotation.angle() > JUMP.1
+    });
+    jumps.map(|(_, (scan, _))| scan).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Isometry3, jumps};
+
+    #[test]
+    fn a_jump_is_a_step_in_the_map_that_odometry_did_not_make() {
+        let fix = |in_map, by_odometry| Some([in_map, by_odometry].map(|x| Isometry3::translation(x, 0.0, 0.0)));
+        let fixes = [None, fix(50.0, 0.0), fix(53.2, 3.0), fix(9.0, 6.0), None, fix(15.0, 12.0), None, fix(70.0, 13.0)];
+        assert_eq!(jumps(&fixes), [3, 7]);
+    }
 }

@@ -144,7 +144,6 @@ pub(crate) fn twist_in_base(
 }
 
 /// The covariance of the base's pose from the sensor's. Both are x y z rx ry rz in world axes, about their own origin.
-#[cfg_attr(not(feature = "ros"), allow(dead_code, reason = "only the nodes give a covariance"))]
 pub(crate) fn covariance_in_base(
     world_from_sensor: &Isometry3<f64>,
     base_from_sensor: &Isometry3<f64>,

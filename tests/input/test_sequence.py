@@ -12,7 +12,7 @@ from plyfile import PlyData
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-RESULTS = ["map.ply", "overview.png", "poses_kitti.txt", "poses_tum.txt", "summary.json"]
+RESULTS = ["covariances.txt", "map.ply", "overview.png", "poses_kitti.txt", "poses_tum.txt", "summary.json"]
 # KITTI's ground truth is that of a camera, with z forward and y down.
 CAMERA_FROM_LIDAR = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
 

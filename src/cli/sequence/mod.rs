@@ -1,5 +1,7 @@
 //! Running odometry over a folder or a bag: what `odometry`, `slam` and `localize` share.
 
+mod feed;
+mod motion;
 mod reader;
 mod reference;
 mod results;
@@ -18,7 +20,8 @@ use crate::io::lidar_settings::LidarSettings;
 use crate::io::source::Source;
 use crate::odometry::{Estimate, Odometry};
 use indicatif::ProgressBar;
-use nalgebra::Isometry3;
+use motion::{Batch, Motion, MotionOptions, Request};
+use nalgebra::{Isometry3, Matrix6};
 use reader::Decoded;
 use reference::Reference;
 use std::path::{Path, PathBuf};
@@ -43,6 +46,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "POSES")]
     reference: Option<PathBuf>,
     #[command(flatten)]
+    motion: MotionOptions,
+    #[command(flatten)]
     compute: ComputeOptions,
 }
 
@@ -53,6 +58,7 @@ impl Args {
             .into_iter()
             .flatten()
             .map(PathBuf::as_path)
+            .chain(self.motion.inputs())
     }
 }
 
@@ -61,7 +67,11 @@ struct Step {
     stamp: i64,
     odom_from_sensor: Isometry3<f64>,
     base_from_sensor: Isometry3<f64>,
+    /// Of the sensor's step from the scan before.
+    covariance: Matrix6<f64>,
     state: State,
+    is_degenerate: bool,
+    used_prior: bool,
 }
 
 #[derive(PartialEq)]
@@ -82,6 +92,7 @@ pub(super) struct Run<'a> {
     args: &'a Args,
     out: OutFolder,
     reader: Worker<Decoded>,
+    motion: Motion,
     reference: Option<Reference>,
     odometry: Odometry,
     bar: ProgressBar,
@@ -109,6 +120,7 @@ impl<'a> Run<'a> {
         let source = Source::open(&args.input, args.topic.as_deref())?;
         let odometry = Odometry::new(settings.odometry.clone(), backend)?;
         let (total, scan_folder) = (source.total, source.folder.clone());
+        let motion = Motion::open(&source, &args.motion)?;
         let reader = reader::start(source, &args.input, &settings)?;
         let out = OutFolder::claim(&args.out, &[&results::FILES, results].concat(), args.inputs().chain(input))?;
         spare_scans(scan_folder.as_deref(), &args.out)?;
@@ -120,6 +132,7 @@ impl<'a> Run<'a> {
             args,
             out,
             reader,
+            motion,
             reference,
             odometry,
             base_from_sensor: None,
@@ -145,8 +158,16 @@ impl<'a> Run<'a> {
             Ok(scan) => (scan, None),
             Err(error) => (Scan { stamp: decoded.stamp, ..Scan::default() }, Some(error.to_string())),
         };
+        let mut motion = Batch::default();
+        // Until a scan has been read, nothing is known of the sensor's frame.
+        if self.motion.is_needed() && (fault.is_none() || !self.latencies.is_empty()) {
+            let (horizon, base_from_sensor) = (self.odometry.horizon(&scan), self.base_from_sensor());
+            let request = Request { horizon, sensor: decoded.sensor, base_from_sensor };
+            let Some(batch) = self.motion.fetch(request) else { return Ok(None) };
+            motion = batch;
+        }
         let before = self.compute;
-        let estimate = self.timed(|odometry| odometry.process(&scan))?;
+        let estimate = self.timed(|odometry| motion.give_to(odometry).and_then(|()| odometry.process(&scan)))?;
         self.latencies.extend(fault.is_none().then_some(self.compute - before));
         self.timed(Odometry::finish_upkeep)?;
 
@@ -157,6 +178,9 @@ impl<'a> Run<'a> {
             None => State::Unconverged,
         };
         self.announce(&state);
+        if estimate.degenerate {
+            self.announce_degeneracy();
+        }
         if estimate.lost && estimate.keyframe && self.has_map {
             let index = self.steps.len();
             self.bar
@@ -169,7 +193,10 @@ impl<'a> Run<'a> {
             stamp: scan.stamp,
             odom_from_sensor: estimate.odom_from_sensor,
             base_from_sensor,
+            covariance: estimate.step_covariance,
             state,
+            is_degenerate: estimate.degenerate,
+            used_prior: estimate.used_prior,
         });
         self.bar.inc(1);
         Ok(Some(estimate))
@@ -186,6 +213,17 @@ impl<'a> Run<'a> {
     /// Where the sensor was on the base at the last scan; the identity without a `base_frame`.
     pub fn base_from_sensor(&self) -> Isometry3<f64> {
         self.base_from_sensor.unwrap_or_default()
+    }
+
+    fn announce_degeneracy(&self) {
+        /// After this many sound scans, a degenerate one begins a new stretch.
+        const PAUSE: usize = 20;
+        if !self.steps.iter().rev().take(PAUSE).any(|step| step.is_degenerate) {
+            let (index, risk) = (self.steps.len(), "poses may drift along it; an IMU or --prior helps");
+            self.bar.suspend(|| {
+                tracing::warn!("the scene is degenerate from scan {index}: it leaves a direction free, and {risk}")
+            });
+        }
     }
 
     fn announce(&self, state: &State) {

@@ -6,13 +6,13 @@ use crate::cli::out_folder::SUMMARY;
 use crate::cli::signals;
 use crate::cloud::Point;
 use crate::io::atomic::PendingFile;
-use crate::io::{map, poses};
+use crate::io::{frames, map, poses};
 use crate::plot::lidar::Overview;
 use anyhow::bail;
-use nalgebra::Isometry3;
+use nalgebra::{Isometry3, Matrix6};
 use std::io::Write;
 
-pub(super) const FILES: [&str; 4] = ["poses_kitti.txt", "poses_tum.txt", "overview.png", SUMMARY];
+pub(super) const FILES: [&str; 5] = ["poses_kitti.txt", "poses_tum.txt", "covariances.txt", "overview.png", SUMMARY];
 
 /// What a subcommand adds to the run's own results.
 #[derive(Default)]
@@ -59,6 +59,7 @@ impl Run<'_> {
         let stamps: Vec<i64> = self.steps.iter().map(|step| step.stamp).collect();
         let accuracy = self.reference.as_ref().and_then(|reference| reference.compare(&stamps, &known));
         let summary = Summary::new(&self, &known, accuracy.as_ref(), outcome.summary);
+        summary.warn_of_unused_prior();
 
         let (out, lines) = (&self.args.out, || known.iter().map(|pose| pose.unwrap_or_default()));
         let overview = Overview {
@@ -76,6 +77,7 @@ impl Run<'_> {
             PendingFile::with(&out.join("poses_tum.txt"), |file| {
                 lines().zip(&stamps).try_for_each(|(pose, &stamp)| poses::write_tum(file, stamp, &pose))
             })?,
+            PendingFile::with(&out.join("covariances.txt"), |file| write_covariances(file, &self.steps))?,
             overview.render(&out.join("overview.png"))?,
             PendingFile::with(&out.join(SUMMARY), |file| writeln!(file, "{json}"))?,
         ]);
@@ -87,4 +89,23 @@ impl Run<'_> {
         closing.push(format!("results in {}; the picture is {}", out.display(), out.join("overview.png").display()));
         Ok(writeln!(std::io::stdout(), "{}", if self.args.compute.json { json } else { closing.join("\n") })?)
     }
+}
+
+/// A line a scan: the covariance of the base's step from the scan before, in the base's axes at that earlier scan.
+fn write_covariances(file: &mut dyn Write, steps: &[Step]) -> std::io::Result<()> {
+    let in_base = steps.windows(2).map(|pair| {
+        let [earlier, later] = [&pair[0], &pair[1]];
+        let step = earlier.odom_from_sensor.inv_mul(&later.odom_from_sensor);
+        let about_base = frames::covariance_in_base(&step, &later.base_from_sensor, &later.covariance);
+        let mut turn = Matrix6::zeros();
+        for corner in [0, 3] {
+            let rotation = earlier.base_from_sensor.rotation.to_rotation_matrix();
+            turn.fixed_view_mut::<3, 3>(corner, corner).copy_from(rotation.matrix());
+        }
+        (turn * about_base * turn.transpose()).symmetric_part()
+    });
+    std::iter::once(Matrix6::zeros()).chain(in_base).try_for_each(|covariance| {
+        // Every digit is kept, since variances a billion times apart share one matrix.
+        writeln!(file, "{}", covariance.iter().map(|value| format!("{value:e}")).collect::<Vec<_>>().join(" "))
+    })
 }

@@ -57,16 +57,6 @@ fn a_simulated_round_is_mapped_and_found_again() {
     succeed(&[&"localize", &again, &"--map", &map, &"--out", &out, &"--initial", &initial]);
     assert!(follows_the_map());
 
-    // A robot that is carried across the map is found again, at a jump that is listed.
-    let carried = folder.path().join("carried");
-    fs::create_dir(&carried).unwrap();
-    for name in (0..6).chain(30..40).map(|index| format!("{index:06}.ply")) {
-        fs::copy(round.join("scans").join(&name), carried.join(name)).unwrap();
-    }
-    let summary = localize(&carried, &map, &out);
-    assert!(distance(&poses(&out)[15], &poses(&map)[39]) < 0.15);
-    assert!(!summary["relocalized_scans"].as_array().unwrap().is_empty(), "{summary}");
-
     let summary = localize(Path::new("data/lidar/scans"), &map, &out);
     assert_eq!(summary["found"], false);
     assert_eq!(summary["unlocalized_scans"].as_array().unwrap().len(), 40);

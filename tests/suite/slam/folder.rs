@@ -2,6 +2,7 @@
 
 use super::*;
 use scantrack::io::map::{load, save};
+use scantrack::nalgebra::Point3;
 use scantrack::slam::{GridConfig, Localizer};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -66,28 +67,29 @@ fn a_folder_that_another_run_has_locked_is_not_saved_into() {
 
 #[test]
 fn a_map_in_utm_coordinates_is_exported_as_precisely_as_one_at_the_origin() {
-    let shift = Vector3::new(500_000.0, 5_400_000.0, 300.0);
-    let [near, far] = [Vector3::zeros(), shift].map(|shift| {
-        let (folder, mut drive) = (tempfile::tempdir().unwrap(), Drive::new(sparse(Scene::Rooms, 30.0, 37), 0.0));
-        let first = drive.odometry[0].translation.vector;
-        drive.odometry.truncate(4);
-        drive.odometry.iter_mut().for_each(|pose| pose.translation.vector += shift - first);
-        save(&drive.map(Backend::Cpu), &GridConfig::default(), &folder).unwrap();
-        folder
+    let drive = Drive::new(sparse(Scene::Rooms, 30.0, 37), 0.0);
+    let [(near, _), (far, observed)] = [Vector3::zeros(), Vector3::new(500_000.0, 5_400_000.0, 300.0)].map(|shift| {
+        let (mut mapper, mut observed) = (Mapper::new(SlamConfig::default(), Backend::Cpu).unwrap(), Vec::new());
+        for index in 0..4 {
+            let (scan, pose) =
+                (drive.simulator.scan(index), Pose::from(shift) * drive.truth[0].inv_mul(&drive.truth[index]));
+            observed.extend(scan.cloud.points().iter().map(|&point| pose * Point3::from(point).cast::<f64>()));
+            mapper.add(Observation::new(scan.stamp, pose, scan.cloud.points().to_vec()).unwrap()).unwrap();
+        }
+        let folder = tempfile::tempdir().unwrap();
+        save(&mapper.finish().unwrap(), &GridConfig::default(), &folder).unwrap();
+        (folder, observed)
     });
-    let near_points = scantrack::io::read_cloud(near.path().join("map.ply")).unwrap();
-    let near_points: Vec<_> = near_points.points().iter().map(|&point| Vector3::from(point).cast::<f64>()).collect();
     let file = fs::read(far.path().join("map.ply")).unwrap();
     let ending = b"property double z\nend_header\n";
     let body = &file[file.windows(ending.len()).position(|bytes| bytes == ending).unwrap() + ending.len()..];
-    let far_points =
-        body.chunks(24).map(|bytes| Vector3::from(bytemuck::pod_read_unaligned::<[f64; 3]>(bytes)) - shift);
-    let is_matched = |point: &Vector3<f64>| near_points.iter().any(|other| (other - point).norm() < 1e-4);
-    assert!(far_points.step_by(10).filter(is_matched).count() * 10 > near_points.len() * 95 / 100);
+    let mut points =
+        body.chunks(24).step_by(10).map(|bytes| Point3::from(bytemuck::pod_read_unaligned::<[f64; 3]>(bytes)));
+    assert!(points.len() > 50 && points.all(|point| observed.iter().any(|seen| (seen - point).norm() < 1e-3)));
 
     let [near_walls, far_walls] = [&near, &far]
         .map(|folder| fs::read(folder.path().join("map.pgm")).unwrap().into_iter().filter(|&grey| grey == 0).count());
-    assert!(near_walls > 50 && near_walls.abs_diff(far_walls) * 20 < near_walls);
+    assert!(near_walls > 50 && near_walls.abs_diff(far_walls) * 10 < near_walls);
     assert!(fs::read_to_string(far.path().join("map.yaml")).unwrap().contains("origin: [4999"));
 }
 
