@@ -13,6 +13,7 @@ pub(crate) mod bag;
 pub(crate) mod cloud_file;
 pub(crate) mod config;
 pub(crate) mod extrinsic;
+pub(crate) mod feed;
 pub(crate) mod folder;
 pub(crate) mod frames;
 pub mod images;

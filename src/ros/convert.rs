@@ -3,11 +3,12 @@
 use crate::cloud::Point;
 use crate::io::frames::{Link, rigid_transform};
 use crate::io::records::{Field, Layout, Records, Scalar};
+use crate::odometry::ImuSample;
 use anyhow::{Context, Result, anyhow};
 use nalgebra::{Isometry3, Vector3};
 use r2r::builtin_interfaces::msg::Time;
 use r2r::geometry_msgs::msg as geometry;
-use r2r::sensor_msgs::msg::{PointCloud2, PointField};
+use r2r::sensor_msgs::msg::{Imu, PointCloud2, PointField};
 use r2r::std_msgs::msg::Header;
 
 pub(super) const SECOND: i64 = 1_000_000_000;
@@ -65,6 +66,12 @@ pub(super) fn link(message: geometry::TransformStamped, is_static: bool) -> Resu
     let parent_from_child = isometry(&geometry::Pose { position: point([t.x, t.y, t.z]), orientation: rotation })
         .with_context(|| format!("the transform from `{parent}` to `{child}` is ignored"))?;
     Ok(Link { parent, child, stamp: nanoseconds(&message.header.stamp), is_static, parent_from_child })
+}
+
+pub(super) fn imu_sample(message: &Imu) -> ImuSample {
+    let [angular_velocity, acceleration] =
+        [&message.angular_velocity, &message.linear_acceleration].map(|v| Vector3::new(v.x, v.y, v.z));
+    ImuSample { stamp: nanoseconds(&message.header.stamp), angular_velocity, acceleration }
 }
 
 /// The message's points, without a copy of them.

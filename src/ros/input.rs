@@ -33,6 +33,7 @@ pub(super) struct Input {
     best_effort: Option<JoinHandle<()>>,
     /// r2r cannot end a silent subscription, so the reliable one stays, and is muted while the other hears everything.
     reliable_is_muted: Arc<AtomicBool>,
+    when_published: Option<Box<dyn FnOnce()>>,
 }
 
 impl Input {
@@ -57,12 +58,28 @@ impl Input {
             let deliver = deliver.clone();
             node.subscribe(&name, KEEP_ALL.best_effort(), move |message| deliver(message))
         });
-        Ok(Self { topic, reliability, subscribe_best_effort, best_effort: None, reliable_is_muted })
+        Ok(Self {
+            topic,
+            reliability,
+            subscribe_best_effort,
+            best_effort: None,
+            reliable_is_muted,
+            when_published: None,
+        })
+    }
+
+    /// Has `action` run once the topic's first publisher is found.
+    pub fn when_published(self, action: impl FnOnce() + 'static) -> Self {
+        Self { when_published: Some(Box::new(action)), ..self }
     }
 
     pub fn follow_publishers(&mut self, node: &mut Node) -> Result<()> {
+        let peers = node.publishers_of(&self.topic)?;
+        if let Some(action) = self.when_published.take_if(|_| !peers.is_empty()) {
+            action();
+        }
         let wants_best_effort = match self.reliability {
-            Reliability::Auto => node.publishers_of(&self.topic)?.iter().any(|peer| peer.is_best_effort),
+            Reliability::Auto => peers.iter().any(|peer| peer.is_best_effort),
             fixed => fixed == Reliability::BestEffort,
         };
         if wants_best_effort == self.best_effort.is_some() {

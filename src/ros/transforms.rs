@@ -1,13 +1,12 @@
-//! What other nodes say of frames: `/tf` and `/tf_static`, and a robot's own odometry as a motion prior.
+//! What other nodes say of frames: `/tf` and `/tf_static`, and what this one adds.
 
-use super::convert::{self, SECOND};
+use super::convert;
 use super::lock;
 use super::logging::RepeatedWarning;
 use super::node::Node;
 use crate::io::frames::{FrameTree, Link, plain};
 use anyhow::Result;
 use nalgebra::Isometry3;
-use r2r::nav_msgs::msg::Odometry;
 use r2r::tf2_msgs::msg::TFMessage;
 use r2r::{Publisher, QosProfile};
 use std::collections::BTreeMap;
@@ -16,20 +15,20 @@ use std::time::{Duration, Instant};
 
 /// As tf2's own listener.
 pub(super) const TF_QOS: QosProfile = QosProfile::default().keep_last(100);
-/// How long a scan waits for a moving frame, or the prior, to reach its stamp.
+/// How long a scan waits for a moving frame to reach its stamp.
 pub(super) const PATIENCE: Duration = Duration::from_millis(100);
 /// A moving transform that has not been sent for this long has left the tree.
 const EDGE_LIFE: Duration = Duration::from_secs(10);
 const MAX_EDGES: usize = 1000;
-/// A prior that is this many nanoseconds behind the scans has stopped, and is not waited for.
-const PRIOR_SILENCE: i64 = SECOND / 2;
+
+/// Every (child, parent) on TF, this node's own too, and when it was last heard unless it is static.
+type Edges = BTreeMap<(String, String), Option<Instant>>;
 
 /// Transforms as they are heard. Clones share them.
 #[derive(Clone, Default)]
 pub(super) struct Transforms {
     tree: Arc<Mutex<FrameTree>>,
-    /// Every (child, parent) on TF, this node's own too, and when it was last heard unless it is static.
-    edges: Arc<Mutex<BTreeMap<(String, String), Option<Instant>>>>,
+    edges: Arc<Mutex<Edges>>,
 }
 
 impl Transforms {
@@ -115,46 +114,5 @@ impl Broadcaster {
         }
         self.conflict = conflict;
         Ok(())
-    }
-}
-
-/// The poses on an Odometry topic. They stay out of the TF tree, where they might contradict this node's own.
-#[derive(Clone, Default)]
-pub(super) struct Prior {
-    history: Transforms,
-    latest: Arc<Mutex<Option<Link>>>,
-}
-
-impl Prior {
-    pub fn listen(node: &mut Node, topic: &str) -> Result<Self> {
-        let prior = Self::default();
-        let (heard, mut faults) = (prior.clone(), RepeatedWarning::default());
-        // Best effort matches every publisher, and a lost sample is interpolated over.
-        node.subscribe(topic, TF_QOS.best_effort(), move |message: Odometry| {
-            match convert::isometry(&message.pose.pose) {
-                Ok(parent_from_child) => {
-                    let (parent, child) = (message.header.frame_id, message.child_frame_id);
-                    let stamp = convert::nanoseconds(&message.header.stamp);
-                    let link = Link { parent, child, stamp, is_static: false, parent_from_child };
-                    lock(&heard.history.tree).insert(link.clone());
-                    *lock(&heard.latest) = Some(link);
-                }
-                Err(error) => faults.warn(&format!("a message of the prior is ignored: {error}")),
-            }
-        })?;
-        Ok(prior)
-    }
-
-    pub fn is_about_to_reach(&self, stamp: i64) -> bool {
-        lock(&self.latest).as_ref().is_some_and(|latest| (1..PRIOR_SILENCE).contains(&(stamp - latest.stamp)))
-    }
-
-    /// The motion of the frame `sensor` between two stamps, as `previous_from_current`.
-    pub fn motion(&self, sensor: &str, stamps: [i64; 2], transforms: &Transforms) -> Result<Isometry3<f64>, String> {
-        let Link { parent, child, .. } = lock(&self.latest).clone().ok_or("nothing has arrived on `prior_topic`")?;
-        let [previous, current] = stamps.map(|stamp| -> Result<_, String> {
-            Ok(self.history.lookup(&parent, &child, Some(stamp))? * transforms.nearest(&child, sensor, stamp)?)
-        });
-        Ok(previous?.inverse() * current?)
     }
 }

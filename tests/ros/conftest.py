@@ -35,4 +35,10 @@ def drive():
 
 @pytest.fixture(scope="session")
 def offline_poses(tmp_path_factory):
+    """By the lidar alone."""
+    return Odometry(SAMPLE, tmp_path_factory.mktemp("offline"), "--imu", "off").poses
+
+
+@pytest.fixture(scope="session")
+def offline_imu_poses(tmp_path_factory):
     return Odometry(SAMPLE, tmp_path_factory.mktemp("offline")).poses

@@ -11,9 +11,9 @@ from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 
-def simulate(folder, *options):
+def simulate(folder, *options, beams=16, columns=256):
     """A small lidar's scans, and its true poses from the first."""
-    succeed("simulate", "lidar", "--out", folder, "--beams", 16, "--columns", 256, *options)
+    succeed("simulate", "lidar", "--out", folder, "--beams", beams, "--columns", columns, *options)
     poses = read_kitti(folder / "poses.txt")
     return read_sequence(folder), inv(poses[0]) @ poses
 

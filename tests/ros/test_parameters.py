@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import rclpy
 import yaml
 from client import LATCHED
 from offline import ROOT, SAMPLE, succeed
@@ -137,3 +138,60 @@ def test_a_reply_that_cannot_be_delivered_does_not_end_the_services(ros):
     deaf.call_async(ListParameters.Request())
     ros.wait(lambda: node.log.count("could not be answered") > earlier or "panicked" in node.log)
     assert parameters_of(ros, "odometry_node")["threads"] == 1
+
+
+def test_a_file_under_a_namespace_is_read_as_rclpy_reads_it(ros, tmp_path):
+    space, path = ros.namespace[1:], tmp_path / "robots.yaml"
+    path.write_text(f"""
+        /**: {{ros__parameters: {{max_range: 10.0, min_range: 1.0, deskew: true}}}}
+        {space}:
+          odometry_node:
+            ros__parameters: {{max_range: 60.0, deskew: off, slam: {{max_drift: 0.2}}}}
+          velodyne: {{ros__parameters: {{max_range: 20.0, model: VLP16}}}}
+        /*/odometry_node: {{ros__parameters: {{map_keyframes: 7}}}}
+        /**/odometry_node: {{ros__parameters: {{max_iterations: 9}}}}
+        robot2: {{odometry_node: {{ros__parameters: {{min_range: 3.0}}}}}}
+    """)
+    oracle = rclpy.create_node(
+        "odometry_node",
+        namespace=ros.namespace,
+        context=ros.context,
+        cli_args=["--ros-args", "--params-file", str(path)],
+        start_parameter_services=False,
+        automatically_declare_parameters_from_overrides=True,
+    )
+    expected = {name: parameter.value for name, parameter in oracle.get_parameters_by_prefix("").items()}
+    oracle.destroy_node()
+    assert (expected["max_range"], expected["min_range"], expected["deskew"]) == (60.0, 1.0, False)
+
+    ros.start("odometry_node", "--params-file", path)
+    actual = parameters_of(ros, "odometry_node")
+    expected.pop("start_type_description_service", None)
+    assert actual.items() >= expected.items()
+    assert (actual["map_keyframes"], actual["max_iterations"]) == (7, 9)
+
+
+def test_the_command_line_wins_over_an_earlier_file_under_a_namespace(ros, tmp_path):
+    path = tmp_path / "robot.yaml"
+    path.write_text(f"{ros.namespace[1:]}/odometry_node: {{ros__parameters: {{max_range: 60.0, min_range: 2.0}}}}")
+    ros.start("odometry_node", "--params-file", path, max_range=30.0)
+    actual = parameters_of(ros, "odometry_node")
+    assert (actual["max_range"], actual["min_range"]) == (30.0, 2.0)
+
+
+def test_a_kiss_icp_file_wins_over_launch_defaults_but_not_over_arguments(ros, tmp_path):
+    path = tmp_path / "kiss.yaml"
+    path.write_text("""
+        kiss_icp_node:
+          ros__parameters:
+            base_frame: from_file
+            lidar_odom_frame: from_file
+            position_covariance: 0.1
+            data: {max_range: 70.0, deskew: False}
+            registration: {max_num_iterations: 500}
+    """)
+    launch_defaults = {"defaults.odom_frame": "odom_lidar", "defaults.invert_tf": True, "defaults.use_sim_time": True}
+    node = ros.start("odometry_node", "--params-file", path, kiss_icp_names=True, base_frame="given", **launch_defaults)
+    expected = {"base_frame": "given", "odom_frame": "from_file", "max_range": 70.0, "deskew": False}
+    assert parameters_of(ros, "odometry_node").items() >= (expected | {"invert_tf": True, "use_sim_time": True}).items()
+    assert "`position_covariance` is not needed" in node.log

@@ -13,7 +13,7 @@ from scantrack_msgs.msg import TemplateCost, TrackArray
 from sensor_msgs.msg import PointCloud2
 
 
-def test_lock_step_loses_nothing_even_to_a_queue_of_one(ros, offline_poses):
+def test_lock_step_loses_nothing_even_to_a_queue_of_one(ros, offline_imu_poses):
     answers = ros.listen(Odometry, "odom")
     replay = ros.run("replay_node", input=SAMPLE, rate=0.0, lock_step=True, subscribers=2)
     ros.start("odometry_node", queue_size=1)
@@ -21,8 +21,8 @@ def test_lock_step_loses_nothing_even_to_a_queue_of_one(ros, offline_poses):
     assert ros.status("replay_node")["published"] == "0"
     ros.listen(PointCloud2, "points")
     assert ros.exit_status(replay) == 0
-    ros.wait(lambda: len(answers) == len(offline_poses))
-    assert_allclose([matrix(answer) for answer in answers], offline_poses, atol=1e-6)
+    ros.wait(lambda: len(answers) == len(offline_imu_poses))
+    assert_allclose([matrix(answer) for answer in answers], offline_imu_poses, atol=1e-6)
 
 
 def test_a_folder_plays_at_its_rate_with_a_clock_and_past_a_damaged_scan(ros, drive, tmp_path):
@@ -76,3 +76,37 @@ def test_patches_are_replayed(ros):
     assert ros.exit_status(ros.run("replay_node", kind="patches", input=ROOT / "data/patches")) == 0
     ros.wait(lambda: len(answers) == 3)
     assert [answer.best for answer in answers] == [7, 42, 19]
+
+
+@pytest.mark.parametrize("count", [1, 11_000])
+def test_tf_on_a_later_clock_holds_nothing_back(ros, drive, tmp_path, count):
+    start, upright = drive[0][0], (0.0, 0.0, 0.0, 1.0)
+    later = Transform(start + 10**7 * SECOND, "wheel_odom", "other", (0.0, 0.0, 0.0), upright, "/tf")
+    mount = Transform(start + 10**7 * SECOND, "base_link", "mount", (0.5, 0.0, 0.0), upright)
+    moving = [Transform(stamp, "mount", "lidar", (0.0, 0.0, 1.0), upright, "/tf") for stamp, _ in drive[:4]]
+    messages = [later, mount, *moving] if count == 1 else [*moving, *[later] * count, mount]
+    bag = write_mcap(tmp_path, [*messages, *(Cloud(*scan) for scan in drive[:3])])
+    answers = ros.listen(Odometry, "odom")
+    ros.start("odometry_node", base_frame="base_link")
+    ros.meet_nodes()
+    replay = ros.run("replay_node", input=bag, rate=0.0, lock_step=True)
+    assert ros.exit_status(replay) == 0 and "no answer" not in replay.log
+    ros.wait(lambda: len(answers) == 3)
+
+
+def test_replay_waits_until_the_answering_node_has_replied(ros, drive, tmp_path):
+    """A listener is there from the start, and the node only well after a fixed wait would have ended."""
+    clouds = ros.listen(PointCloud2, "points")
+    replay = ros.run("replay_node", input=write_folder(tmp_path / "scans", drive[:3]), rate=0.0, lock_step=True)
+    ros.status("replay_node")
+    assert not clouds
+    ros.start("odometry_node")
+    assert ros.exit_status(replay) == 0 and "going on" not in replay.log
+
+
+def test_a_stray_stamp_is_not_sat_out(ros, drive, tmp_path):
+    scans = [Cloud(stamp + (index == 1) * 3600 * SECOND, points) for index, (stamp, points) in enumerate(drive[:3])]
+    clouds = ros.listen(PointCloud2, "points")
+    replay = ros.run("replay_node", input=write_mcap(tmp_path, scans))
+    ros.wait(lambda: len(clouds) == 3)
+    assert replay.interrupt() == 0

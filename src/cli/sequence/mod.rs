@@ -1,6 +1,5 @@
 //! Running odometry over a folder or a bag: what `odometry`, `slam` and `localize` share.
 
-mod feed;
 mod motion;
 mod reader;
 mod reference;

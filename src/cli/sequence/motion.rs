@@ -1,6 +1,6 @@
 //! `--imu` and `--prior`: what odometry is told of the motion before each scan.
 
-use super::feed::Feed;
+use crate::io::feed::Feed;
 use super::reader::Sensor;
 use super::worker::Worker;
 use crate::io::bag::Transforms;

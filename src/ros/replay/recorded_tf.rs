@@ -59,11 +59,16 @@ impl RecordedTf {
 
     pub fn publish_through(&mut self, stamp: i64) -> Result<()> {
         let mut moving = self.take_due(stamp + LEAD);
-        if self.window.len() == WINDOW && self.window.iter().all(|link| link.stamp > stamp + ANOTHER_CLOCK) {
-            let untimed: Vec<_> = self.window.drain(..UNTIMED_BATCH).collect();
+        let is_untimed = |link: &Link| link.stamp > stamp + ANOTHER_CLOCK;
+        let is_stuck = self.window.iter().all(is_untimed);
+        let has_two_clocks = || self.window.windows(2).any(|pair| pair[1].stamp - pair[0].stamp > ANOTHER_CLOCK);
+        if self.window.len() == WINDOW && (is_stuck || has_two_clocks()) {
+            self.seek_fixed()?;
+        }
+        if is_stuck {
+            let untimed: Vec<_> = self.window.drain(..UNTIMED_BATCH.min(self.window.len())).collect();
             moving.extend(untimed.iter().filter_map(|link| self.sort(link)));
             moving.extend(self.take_due(stamp + LEAD));
-            self.seek_fixed()?;
         }
         if std::mem::take(&mut self.has_new_fixed) {
             self.tf_static.publish(&TFMessage { transforms: self.fixed.values().cloned().collect() })?;
@@ -97,6 +102,7 @@ impl RecordedTf {
         (!link.is_static).then(|| message(link))
     }
 
+    /// Static transforms may lie beyond the window, where it would take long to reach them.
     fn seek_fixed(&mut self) -> Result<()> {
         if let Some(bag) = self.bag.as_deref().filter(|_| !std::mem::replace(&mut self.has_sought_fixed, true)) {
             for link in Transforms::fixed(bag)? {

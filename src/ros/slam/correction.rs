@@ -46,7 +46,7 @@ impl Correction {
         let stamp = tracked.estimate.stamp;
         let Some(own) = self.own.as_mut().filter(|_| !tracked.leaps_ahead) else { return Ok(()) };
         if let (Some(external), Some(frame)) = (&mut self.external, &self.external_frame) {
-            let base_from_external = self.transforms.nearest(&tracked.base_frame, frame, stamp);
+            let base_from_external = self.transforms.nearest(&tracked.frames.base, frame, stamp);
             let map_from_external =
                 map_from_odom * tracked.odom_from_base() * base_from_external.map_err(anyhow::Error::msg)?;
             external.send(stamp, [&self.map_frame, frame], &map_from_external)?;

@@ -193,7 +193,7 @@ impl Slam {
             }
             Pipeline::Localization(localizer) => {
                 if let Some(map_from_base) = self.initial_pose.take() {
-                    localizer.set_pose(map_from_base * tracked.base_from_sensor);
+                    localizer.set_pose(map_from_base * tracked.frames.base_from_sensor);
                 }
                 let map_from_odom = localizer.add(observation)?;
                 outcome.values.push(("localized", map_from_odom.is_some().to_string()));

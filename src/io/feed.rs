@@ -10,7 +10,7 @@ const FAR_AHEAD: i64 = 1_000_000_000;
 /// Once under way, one scan takes no more. A stray stamp in the future must not use up the stream.
 const MOST_AT_ONCE: usize = 16_384;
 
-pub(super) struct Feed<T> {
+pub(crate) struct Feed<T> {
     source: std::iter::Fuse<Box<dyn Iterator<Item = (i64, T)> + Send>>,
     ahead: VecDeque<(i64, T)>,
     last_given: Option<i64>,
