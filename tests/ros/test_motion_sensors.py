@@ -62,7 +62,8 @@ def test_imu_odom_follows_the_base_at_the_imus_rate(ros, drive, imu):
     ros.wait(lambda: between and stamp_of(between[-1]) > end)
     assert np.diff([stamp_of(message) for message in between]).min() > 0
     between = [message for message in between if start <= stamp_of(message) <= end]
-    assert abs(len(between) - sum(start <= stamp <= end for stamp, _, _ in imu[0])) <= 2
+    # The stamps are on the lidar's clock, so they shift as the time offset is learnt.
+    assert len(between) == pytest.approx(sum(start <= stamp <= end for stamp, _, _ in imu[0]), rel=0.03)
     assert {(message.header.frame_id, message.child_frame_id) for message in between} == {("odom", "base_link")}
 
     truth = read_kitti(SAMPLE / "poses.txt")

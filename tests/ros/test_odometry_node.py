@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from client import LATCHED, OK
 from geometry_msgs.msg import Pose, PoseStamped, Quaternion
-from lidar_link import LidarLink, standing
+from lidar_link import LidarLink
 from messages import (
     cloud,
     frame_pairs,
@@ -69,7 +69,7 @@ def test_one_pose_a_scan_equal_to_the_offline_poses(ros, drive, offline_poses):
     # The map is sent at most twice a second, so the last one may still be on its way.
     ros.wait(lambda: maps and np.median(KDTree(positions(points_of(maps[-1]))).query(last_scan)[0]) < 0.5)
     assert maps[-1].header.frame_id == "odom"
-    assert lidar.status_while_playing(standing(drive[-1]))["level"] == OK
+    assert lidar.status_while_playing(drive)["level"] == OK
 
 
 def test_a_late_extrinsic_is_waited_for_and_the_pose_is_the_bases(ros, drive, offline_poses):

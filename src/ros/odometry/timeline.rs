@@ -4,6 +4,7 @@
 //! Stamps alone cannot tell these apart, so the scans have to bear a new beginning out.
 
 use crate::cloud::{Scan, evenly_spaced};
+use crate::odometry::Estimate;
 use crate::ros::convert::SECOND;
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -14,18 +15,36 @@ const OPENING_SCANS: usize = 100;
 const FINGERPRINT_POINTS: usize = 64;
 /// The median of this many stamps is the present, whatever two of them say.
 const RECENT_SCANS: usize = 5;
+/// A scan with less than this share of the least recent overlap is from elsewhere, even if it was given a place.
+const STRANGE_OVERLAP: f64 = 0.6;
 /// How far back a tf2 listener remembers, counted from the latest stamp that it has heard.
 const TF_MEMORY: i64 = 10 * SECOND;
 /// A leap ahead that outlasts this many scans is the clock's.
 const DOUBTED_LEAPS: u32 = 3;
+
+/// How a scan fitted the local map.
+#[derive(Clone, Copy)]
+pub(super) struct Placement {
+    /// 0 for one that is lost.
+    pub overlap: f64,
+    pub is_keyframe: bool,
+}
+
+impl From<&Estimate> for Placement {
+    fn from(estimate: &Estimate) -> Self {
+        Self { overlap: if estimate.lost { 0.0 } else { estimate.fit.overlap }, is_keyframe: estimate.keyframe }
+    }
+}
 
 /// The scans of a run.
 pub(super) struct Timeline {
     /// Stamps and fingerprints.
     opening: Vec<(i64, u64)>,
     recent: VecDeque<(i64, u64)>,
-    /// The last scan, if time went back with it and it fitted nowhere.
-    stranger: Option<Scan>,
+    /// Of the last few that were placed.
+    overlaps: VecDeque<f64>,
+    /// The last scan, if time went back with it and it did not fit; and whether it went into the local map even so.
+    stranger: Option<(Scan, bool)>,
     /// The last stamp that was no leap, and when it came.
     trusted: (i64, Instant),
     leaps: u32,
@@ -34,7 +53,14 @@ pub(super) struct Timeline {
 impl Timeline {
     pub fn new(stamp: i64) -> Self {
         let trusted = (stamp, Instant::now());
-        Self { opening: Vec::new(), recent: VecDeque::new(), stranger: None, trusted, leaps: 0 }
+        Self {
+            opening: Vec::new(),
+            recent: VecDeque::new(),
+            overlaps: VecDeque::new(),
+            stranger: None,
+            trusted,
+            leaps: 0,
+        }
     }
 
     /// Whether this very scan came early in the run, as in a looping bag.
@@ -46,23 +72,31 @@ impl Timeline {
     }
 
     /// Takes note of a processed scan. If it shows that a new run began with the scan before, gives that scan.
-    pub fn add(&mut self, scan: &Scan, is_lost: bool) -> Option<Scan> {
-        let is_elsewhere = is_lost && !scan.cloud.points().is_empty();
-        let first = self.stranger.take().filter(|first| is_elsewhere && first.stamp < scan.stamp);
-        if let Some(first) = first.filter(|first| scan.stamp - first.stamp < self.present() - scan.stamp) {
+    pub fn add(&mut self, scan: &Scan, placement: Placement) -> Option<Scan> {
+        let least = self.overlaps.iter().copied().reduce(f64::min).unwrap_or(0.0);
+        let is_elsewhere = placement.overlap <= STRANGE_OVERLAP * least && !scan.cloud.points().is_empty();
+        if let Some((first, is_mapped)) = self.stranger.take()
+            && (is_elsewhere || is_mapped)
+            && (1..self.present() - scan.stamp).contains(&(scan.stamp - first.stamp))
+        {
             return Some(first);
         }
-        self.stranger = (is_elsewhere && self.goes_back_to(scan.stamp)).then(|| scan.clone());
+        self.stranger = (is_elsewhere && self.goes_back_to(scan.stamp)).then(|| (scan.clone(), placement.is_keyframe));
+        if placement.overlap > 0.0 && self.stranger.is_none() {
+            keep_recent(&mut self.overlaps, placement.overlap);
+        }
 
         let entry = (scan.stamp, fingerprint(scan));
         if self.opening.len() < OPENING_SCANS {
             self.opening.push(entry);
         }
-        if self.recent.len() == RECENT_SCANS {
-            self.recent.pop_front();
-        }
-        self.recent.push_back(entry);
+        keep_recent(&mut self.recent, entry);
         None
+    }
+
+    /// Whether the last scan may turn out to be the first of a new run.
+    pub fn has_stranger(&self) -> bool {
+        self.stranger.is_some()
     }
 
     /// Whether the stamp is so far ahead that, sent on TF, it would make listeners refuse the sound ones after it.
@@ -91,6 +125,13 @@ impl Timeline {
     }
 }
 
+fn keep_recent<T>(recent: &mut VecDeque<T>, latest: T) {
+    if recent.len() == RECENT_SCANS {
+        recent.pop_front();
+    }
+    recent.push_back(latest);
+}
+
 fn fingerprint(scan: &Scan) -> u64 {
     let (points, mut hasher) = (scan.cloud.points(), DefaultHasher::new());
     evenly_spaced(points.len(), FINGERPRINT_POINTS).for_each(|index| points[index].map(f32::to_bits).hash(&mut hasher));
@@ -99,7 +140,7 @@ fn fingerprint(scan: &Scan) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use super::{SECOND, Timeline};
+    use super::{Placement, SECOND, Timeline};
     use crate::cloud::{Cloud, Scan};
 
     /// Scans as (second, place), after twenty at (100 + n, n). One far from the last that fitted is lost.
@@ -109,7 +150,8 @@ mod tests {
             let scan = Scan { stamp: second * SECOND, cloud: Cloud::new(vec![[place as f32; 3]]) };
             let is_lost = (place - last_fit).abs() > 3;
             last_fit = if is_lost { last_fit } else { place };
-            timeline.repeats(&scan) || timeline.add(&scan, is_lost).is_some()
+            let placement = Placement { overlap: if is_lost { 0.0 } else { 0.9 }, is_keyframe: !is_lost };
+            timeline.repeats(&scan) || timeline.add(&scan, placement).is_some()
         })
     }
 
@@ -136,7 +178,10 @@ mod tests {
         let mut timeline = Timeline::new(0);
         let mut leaps = |second| {
             let leaps = timeline.leaps_to(second * SECOND);
-            timeline.add(&Scan { stamp: second * SECOND, ..Scan::default() }, false);
+            timeline.add(
+                &Scan { stamp: second * SECOND, ..Scan::default() },
+                Placement { overlap: 0.9, is_keyframe: true },
+            );
             u8::from(leaps)
         };
         assert_eq!([0, 1, 2, -3600, 4, 3600, 3601, 7, 8, 9].map(&mut leaps), [0, 0, 0, 0, 0, 1, 1, 0, 0, 0]);

@@ -53,6 +53,8 @@ pub(in crate::ros) struct Tracked {
     pub is_first: bool,
     /// Whether its stamp is too far in the future for TF.
     pub leaps_ahead: bool,
+    /// Whether the next scan may show that it was of another recording.
+    pub is_stranger: bool,
 }
 
 impl Tracked {
@@ -117,18 +119,19 @@ impl Tracker {
 
         let started = Instant::now();
         let mut estimate = self.odometry.process(scan)?;
-        if let Some(first) = self.timeline.as_mut().and_then(|timeline| timeline.add(scan, estimate.lost)) {
+        if let Some(first) = self.timeline.as_mut().and_then(|timeline| timeline.add(scan, (&estimate).into())) {
             tracing::warn!("time went back and the scene is another; odometry starts again");
             self.begin_run(first.stamp, frames, false)?;
             for scan in [&first, scan] {
                 estimate = self.odometry.process(scan)?;
-                self.timeline.as_mut().and_then(|timeline| timeline.add(scan, estimate.lost));
+                self.timeline.as_mut().and_then(|timeline| timeline.add(scan, (&estimate).into()));
             }
         }
         let compute = started.elapsed();
 
         let leaps_ahead = self.timeline.as_mut().is_some_and(|timeline| timeline.leaps_to(scan.stamp));
-        let tracked = Tracked { estimate, frames: frames.clone(), is_first, leaps_ahead };
+        let is_stranger = self.timeline.as_ref().is_some_and(Timeline::has_stranger);
+        let tracked = Tracked { estimate, frames: frames.clone(), is_first, leaps_ahead, is_stranger };
         self.outputs.publish_pose(&tracked)?;
         self.answered = Some(arrival);
         let outcome = self.describe(&tracked, compute);

@@ -179,11 +179,14 @@ impl Slam {
 
     /// Gives `map_from_odom`, if it is known, and adds to the diagnostics.
     fn correct(&mut self, tracked: &Tracked, outcome: &mut Outcome) -> Result<Option<Isometry3<f64>>> {
-        let observation = Observation::of(&mut self.tracker.odometry, &tracked.estimate)?;
+        let mut estimate = tracked.estimate;
+        // A break has to reach the map, but not the points of what may be another place.
+        estimate.keyframe &= estimate.lost || !tracked.is_stranger;
+        let observation = Observation::of(&mut self.tracker.odometry, &estimate)?;
         match &mut self.pipeline {
             Pipeline::Mapping(mapper) => {
                 mapper.add(observation)?;
-                if tracked.estimate.keyframe {
+                if estimate.keyframe {
                     self.has_grown = true;
                     self.cartographer.note_change();
                 }
