@@ -30,10 +30,26 @@ impl<T> Feed<T> {
 
     fn next_before(&mut self, horizon: i64) -> Option<(i64, T)> {
         let lead = self.last_given.map_or(i64::MIN, |stamp| stamp.saturating_sub(horizon));
-        let lookahead = if lead > FAR_AHEAD { LONG_LOOKAHEAD } else { LOOKAHEAD };
-        self.ahead.extend(self.source.by_ref().take(lookahead.saturating_sub(self.ahead.len())));
+        self.look_ahead(if lead > FAR_AHEAD { LONG_LOOKAHEAD } else { LOOKAHEAD });
+        // Where the clock was set back, what follows is for the scans after this one, which will step back too.
+        if (-FAR_AHEAD..FAR_AHEAD).contains(&lead) && self.is_set_back(horizon) {
+            return None;
+        }
         let is_needed = lead < 0 || self.ahead.iter().any(|&(stamp, _)| stamp < horizon);
         is_needed.then(|| self.ahead.pop_front())?.inspect(|&(stamp, _)| self.last_given = Some(stamp))
+    }
+
+    fn look_ahead(&mut self, count: usize) {
+        self.ahead.extend(self.source.by_ref().take(count.saturating_sub(self.ahead.len())));
+    }
+
+    /// Whether the coming samples all lie far before `horizon`.
+    fn is_set_back(&mut self, horizon: i64) -> bool {
+        let is_far_behind = |(stamp, _): &(i64, T)| horizon.saturating_sub(*stamp) > 2 * FAR_AHEAD;
+        self.ahead.front().is_some_and(is_far_behind) && {
+            self.look_ahead(LONG_LOOKAHEAD);
+            self.ahead.iter().all(is_far_behind)
+        }
     }
 }
 
@@ -60,6 +76,14 @@ mod tests {
         assert_eq!(batches(strays.collect(), [15])[0].last(), Some(&20));
         let set_back = (37_000..37_100).chain(0..100);
         assert_eq!(batches(set_back.collect(), [37_010, 50])[1].last(), Some(&50));
+    }
+
+    #[test]
+    fn samples_after_a_step_back_wait_for_the_scans_to_step_back_or_to_leave_them_behind() {
+        let set_back = || (37_000..37_100).chain(0..2000).collect();
+        let [before, after] = batches(set_back(), [37_120, 50]);
+        assert_eq!((before.last(), after), (Some(&37_099), (0..=50).collect()));
+        assert_eq!(batches(set_back(), [37_120, 39_000])[1].len(), 2000);
     }
 
     #[test]

@@ -14,8 +14,8 @@ const OTHER_WIDTHS: [usize; 4] = [3, 5, 6, 7];
 /// The values are sampled in this many runs, each a whole number of points at every width.
 const RUNS: usize = 8;
 const RUN_LENGTH: usize = 420;
-/// Columns of a wrong width explain about 1% of the variance by chance, even in the smallest sample.
-const LEAST_EXPLAINED: f64 = 0.05;
+/// Columns of a wrong width explain about 1% of the variance by chance.
+const LEAST_EXPLAINED: f32 = 0.05;
 /// No lidar sees this many metres far. The halves of a float64 often lie beyond it.
 const ABSURD: f32 = 1e12;
 
@@ -73,15 +73,20 @@ fn sample(bytes: &[u8]) -> Vec<f32> {
 
 /// At the true width, columns differ in magnitude, as x does from z. At any other, each is the same mixture.
 fn other_width(sample: &[f32]) -> Option<usize> {
-    let magnitudes: Vec<f64> = sample.iter().map(|value| (value.abs().min(1000.0) + 0.01).ln().into()).collect();
-    let mean = magnitudes.iter().sum::<f64>() / magnitudes.len() as f64;
-    let variance: f64 = magnitudes.iter().map(|magnitude| (magnitude - mean).powi(2)).sum();
+    let mut deviations: Vec<f32> = sample.iter().map(|value| (value.abs().min(1000.0) + 0.01).ln()).collect();
+    for run in deviations.chunks_mut(RUN_LENGTH) {
+        let mean = run.iter().sum::<f32>() / RUN_LENGTH as f32;
+        run.iter_mut().for_each(|magnitude| *magnitude -= mean);
+    }
+    let variance: f32 = deviations.iter().map(|deviation| deviation * deviation).sum();
+    // Each run is judged by itself, since over a whole room x and y are alike.
     let explained = |width: usize| {
-        let offset = |column| magnitudes.iter().skip(column).step_by(width).map(|it| it - mean).sum::<f64>();
-        (0..width).map(|column| offset(column).powi(2)).sum::<f64>() / (magnitudes.len() / width) as f64 / variance
+        let runs = deviations.chunks(RUN_LENGTH);
+        let sums = runs.flat_map(|run| (0..width).map(move |column| run[column..].iter().step_by(width).sum::<f32>()));
+        sums.map(|sum| sum * sum).sum::<f32>() / (RUN_LENGTH / width) as f32 / variance
     };
     let shares = OTHER_WIDTHS.map(explained);
-    let best = shares.into_iter().fold(0.0, f64::max);
+    let best = shares.into_iter().fold(0.0, f32::max);
     // Six columns explain whatever three do.
     let (width, _) = OTHER_WIDTHS.into_iter().zip(shares).find(|&(_, share)| share > 0.9 * best)?;
     (best > LEAST_EXPLAINED && best > 2.0 * explained(KITTI.len())).then_some(width)

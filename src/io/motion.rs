@@ -37,12 +37,8 @@ pub(crate) struct WheelStream {
 }
 
 impl Source {
-    /// The IMU that `choice` names: a file, a topic, or `off`. Without one, the bag's only IMU or the folder's `imu.csv`.
-    pub fn imu(&self, choice: Option<&OsStr>) -> Result<Option<ImuStream>> {
-        self.imu_mounted(choice, None)
-    }
-
-    /// The same, with the extrinsic from `extrinsic_file` in place of any other.
+    /// The IMU that `choice` names: a file, a topic, or `off`. Without one, the bag's only IMU or the folder's
+    /// `imu.csv`. An `extrinsic_file` takes the place of any other extrinsic.
     pub fn imu_mounted(&self, choice: Option<&OsStr>, extrinsic_file: Option<&Path>) -> Result<Option<ImuStream>> {
         let given = extrinsic_file.map(read_transform).transpose()?;
         let topic = match (choice, &self.bag) {

@@ -90,5 +90,5 @@ def test_kitti_raw_data_from_any_of_its_folders(tmp_path, scans):
     clean = [(stamp, recast(points, XYZ)) for stamp, (_, points) in zip(stamps, scans, strict=True)]
     expected = Odometry(write_folder(tmp_path / "clean", clean), tmp_path / "out").poses
     for folder in (data, data.parent, data.parent.parent):
-        result = Odometry(folder, tmp_path / "out")
+        result = Odometry(folder, data.parent)
         assert result.stamps == stamps and np.array_equal(result.poses, expected) and "WARN" not in result.log

@@ -124,6 +124,15 @@ def test_it_does_not_matter_how_far_apart_the_topics_are_recorded(tmp_path, driv
     assert first.summary["imu"] and all(np.array_equal(first.poses, other.poses) for other in others)
 
 
+def test_the_imu_is_kept_through_a_step_back_of_the_common_clock(tmp_path, drive):
+    messages = recorded(drive, *imu_messages())
+    for message in messages:
+        message.stamp -= 37 * SECOND * (message.stamp >= drive[7][0])
+    result = Odometry(write_mcap(tmp_path, messages + TF), tmp_path / "out")
+    assert result.summary["imu"]["scans_used"] >= 11 and result.summary["imu"]["fault"] is None
+    np.testing.assert_allclose(result.poses, TRUTH[:15], atol=0.2)
+
+
 def test_a_livox_needs_neither_tf_nor_a_unit(tmp_path, drive):
     samples = imu_messages(matrix([0.011, 0.0233, -0.0441], [0, 0, 0]), GRAVITY, frame="livox_frame")
     result = Odometry(write_mcap(tmp_path, recorded(drive, *samples, wrap=LivoxCloud)), tmp_path / "out")

@@ -34,7 +34,7 @@ def test_a_copy_in_the_folder_of_a_bag_is_not_read_again(tmp_path, scans, from_p
     shutil.copy(next(bag.glob("*.mcap")), bag / "a_recovered.mcap")
     assert info(bag)["topics"][0]["count"] == len(scans)
     for warning in ("a_recovered.mcap: metadata.yaml does not list it", "its files repeat each other's clouds"):
-        result = Odometry(bag, tmp_path / "out")
+        result = Odometry(bag, bag)
         assert np.array_equal(result.poses, from_ply.poses) and result.log.count(warning) == 1
         (bag / "metadata.yaml").unlink(missing_ok=True)
 

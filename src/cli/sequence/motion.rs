@@ -1,10 +1,10 @@
 //! `--imu` and `--prior`: what odometry is told of the motion before each scan.
 
-use crate::io::feed::Feed;
 use super::reader::Sensor;
 use super::worker::Worker;
 use crate::io::bag::Transforms;
 use crate::io::extrinsic;
+use crate::io::feed::Feed;
 use crate::io::frames::Link;
 use crate::io::motion::{ImuMessage, ImuStream, WheelStream};
 use crate::io::source::Source;

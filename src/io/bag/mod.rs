@@ -21,7 +21,7 @@ mod wire;
 pub(super) use motion::Sensor;
 pub(crate) use transforms::Transforms;
 
-use super::{Parsed, cloud_file, folder, lock};
+use super::{Parsed, folder, lock};
 use crate::{Error, Result};
 use parts::{METADATA, Parts, is_bag_file};
 use serde::Serialize;
@@ -34,10 +34,9 @@ use wire::Blob;
 
 /// Whether `path` names a bag file, a bag's `metadata.yaml`, or a folder of bag files that holds no scans.
 pub(crate) fn is_bag(path: &Path) -> bool {
-    let holds = |folder: &Path, wanted| folder::files_in(folder, wanted).is_ok_and(|files| !files.is_empty());
+    let holds_parts = || folder::files_in(path, is_bag_file).is_ok_and(|files| !files.is_empty());
     match path.is_dir() {
-        true if path.join(METADATA).is_file() => holds(path, is_bag_file),
-        true => holds(path, is_bag_file) && !holds(&folder::scan_folder(path), cloud_file::is_cloud_file),
+        true => holds_parts() && (path.join(METADATA).is_file() || !folder::holds_scans(&folder::scan_folder(path))),
         false => is_bag_file(path) || path.ends_with(METADATA),
     }
 }

@@ -39,12 +39,16 @@ pub(super) fn read((path, stamp): (PathBuf, i64)) -> Entry {
 
 /// The folder that holds the scan files: `folder` itself, or the one below it where a data set keeps them.
 pub(crate) fn scan_folder(folder: &Path) -> PathBuf {
-    let holds_scans = |folder: &Path| files_in(folder, is_cloud_file).is_ok_and(|files| !files.is_empty());
     let below = |names: [&str; 2]| names.map(|name| folder.join(name)).into_iter();
     below(SCAN_FOLDERS)
         .find(|inner| inner.is_dir())
         .or_else(|| below(RAW_SCAN_FOLDERS).find(|inner| holds_scans(inner) && !holds_scans(folder)))
         .unwrap_or(folder.to_owned())
+}
+
+/// A run's map.ply does not count, so that writing results into a bag's or a data set's folder leaves it what it was.
+pub(super) fn holds_scans(folder: &Path) -> bool {
+    files_in(folder, is_cloud_file).is_ok_and(|files| files.iter().any(|file| !file.ends_with("map.ply")))
 }
 
 /// The files that `wanted` accepts, in natural order. Hidden ones, such as macOS's `._1.ply`, are left out.
