@@ -23,7 +23,10 @@ pub(super) struct ComputeOptions {
 impl ComputeOptions {
     /// Starts the thread pool and gives the back end. Flags win over the settings file's values (0: all cores).
     pub fn start(&self, backend: Backend, threads: usize) -> anyhow::Result<Backend> {
-        rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(threads, usize::from)).build_global()?;
+        let threads = self.threads.map_or(threads, usize::from);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        // A lone worker would cost a hand-over for each job, and the 64 MiB of address space that glibc gives a thread.
+        if threads == 1 { pool.use_current_thread() } else { pool }.build_global()?;
         Ok(self.backend.unwrap_or(backend))
     }
 }

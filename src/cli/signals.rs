@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 /// `timeout` signals the process and then its group, which is one request and not two.
 const ECHO: Duration = Duration::from_millis(50);
 
+const STACK_BYTES: usize = 128 << 10;
+
 static CAN_STOP_EARLY: AtomicBool = AtomicBool::new(false);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -16,7 +18,7 @@ pub(super) fn watch() -> anyhow::Result<()> {
     let mut signals = Signal::SIGINT | Signal::SIGTERM;
     signals.extend((!is_hangup_ignored()).then_some(Signal::SIGHUP));
     signals.thread_block()?;
-    std::thread::Builder::new().name("signals".into()).spawn(move || {
+    std::thread::Builder::new().name("signals".into()).stack_size(STACK_BYTES).spawn(move || {
         let mut first = None;
         while let Ok(signal) = signals.wait() {
             // A terminal that closes sends SIGHUP more than once.

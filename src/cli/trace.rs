@@ -81,8 +81,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         args.out.display()
     );
 
-    let inputs = [&args.volume].into_iter().chain(&args.reference).chain(&args.compute.config);
-    let _folder = OutFolder::claim(&args.out, &["trace.swc", "summary.json", "overview.png"], inputs)?;
     let started = Instant::now();
     let trace = tracer.trace(&volume, args.seed).with_context(|| args.volume.display().to_string())?;
     let compute_ms = ComputeMs::of(&[started.elapsed()]);
@@ -102,6 +100,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         agreement: reference.as_ref().map(|reference| tree.agreement(reference, spacing, TOLERANCE)),
     };
     let json = serde_json::to_string_pretty(&summary)?;
+    let inputs = [&args.volume].into_iter().chain(&args.reference).chain(&args.compute.config);
+    let _folder = OutFolder::claim(&args.out, &["trace.swc", "summary.json", "overview.png"], inputs)?;
     let picture = args.out.join("overview.png");
     atomic::commit([
         PendingFile::with(&args.out.join("trace.swc"), |file| write_swc(file, tree))?,

@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from bag_writers import WRITERS, Cloud
 from offline import COMMAND, ROOT, SAMPLE, fail, read_kitti, succeed, write_folder
@@ -18,6 +19,12 @@ TABLE = [ROOT / "data/tpc/events.csv", "--detector", "panda"]
 
 def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
+
+
+def write_tube(path):
+    """A dark tube along y = 20."""
+    y, _ = np.mgrid[:40, :60]
+    Image.fromarray((220 - 200 * np.exp(-((y - 20) ** 2) / 8)).astype(np.uint8)).save(path)
 
 
 def summary(folder):
@@ -164,8 +171,8 @@ def test_a_second_run_into_one_folder_is_refused(tmp_path, short, endless):
 def test_no_other_command_writes_into_a_map(tmp_path, short):
     succeed("slam", short, "--out", out := tmp_path / "map")
     saved = contents(out)
-    Image.new("L", (20, 20)).save(tmp_path / "slice.png")
-    for command in (["odometry", short], ["tracks", *TABLE], ["trace", tmp_path / "slice.png", "--seed", "5,5"]):
+    write_tube(tmp_path / "slice.png")
+    for command in (["odometry", short], ["tracks", *TABLE], ["trace", tmp_path / "slice.png", "--seed", "30,20"]):
         assert "a map is saved here" in fail(*command, "--out", out)
     assert contents(out) == saved
 
@@ -176,7 +183,7 @@ def test_an_input_is_never_replaced_by_a_result(tmp_path, short):
     (out / "map.yaml").write_text("max_range: 50\n")
     (out / "trace.swc").write_text("1 2 0 0 0 1 -1\n2 2 9 0 0 1 1\n")
     shutil.copy(TABLE[0], out / "clusters.csv")
-    Image.new("L", (20, 20)).save(image := out / "patches.png")
+    write_tube(image := out / "patches.png")
     before = contents(out)
     for command in [
         ["odometry", short, "--reference", out / "poses_kitti.txt"],
@@ -184,7 +191,7 @@ def test_an_input_is_never_replaced_by_a_result(tmp_path, short):
         ["odometry", out / "../out/map.ply"],
         ["slam", short, "--config", out / "map.yaml"],
         ["tracks", out / "clusters.csv", *TABLE[1:]],
-        ["trace", image, "--seed", "5,5", "--reference", out / "trace.swc"],
+        ["trace", image, "--seed", "30,20", "--reference", out / "trace.swc"],
     ]:
         assert "the results would replace this input" in fail(*command, "--out", out)
     assert "the results would replace this input" in fail("template-cost", image, "--winner", image)
