@@ -3,6 +3,7 @@
 use crate::io::text::{self, NANOSECONDS_PER_SECOND};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 /// Unix time in seconds has this many digits. A shorter whole number is more likely an index.
 const EPOCH_DIGITS: usize = 10;
@@ -13,27 +14,38 @@ const PERIODS: RangeInclusive<i64> = 4_000_000..=3600 * NANOSECONDS_PER_SECOND;
 /// Milliseconds, microseconds and nanoseconds, by their number of decimals.
 const SUBSECOND_DIGITS: [usize; 3] = [3, 6, 9];
 
-/// A number in a name: `12`, `12.5`, or Unix seconds with a fraction after `_` or `-`.
-#[derive(Clone, Copy, PartialEq)]
+/// A number in a name: `12`, `12.5`, or Unix seconds or a date and time with a fraction after `.`, `_` or `-`.
+#[derive(Clone)]
 struct Number<'a> {
-    whole: &'a str,
+    /// The text before it.
+    prefix: &'a str,
+    whole: String,
     fraction: &'a str,
     has_point: bool,
+    is_date: bool,
 }
 
 impl<'a> Number<'a> {
     /// The one in the name that looks most like a time, and otherwise the last.
     fn in_name(path: &'a Path) -> Option<Self> {
         let digits = |text: &'a str| text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-        let (mut rest, mut numbers) = (path.file_stem()?.to_str()?, Vec::new());
+        let stem = path.file_stem()?.to_str()?;
+        let (mut rest, mut numbers) = (stem, Vec::new());
         while let Some(start) = rest.find(|character: char| character.is_ascii_digit()) {
-            let (whole, after) = digits(&rest[start..]);
-            let separators: &[char] = if whole.len() == EPOCH_DIGITS { &['.', '_', '-'] } else { &['.'] };
+            let (prefix, (whole, after)) = (&stem[..stem.len() - rest.len() + start], digits(&rest[start..]));
+            let date = date_in_seconds(&rest[start..]);
+            let (is_date, (whole, after)) = (date.is_some(), date.unwrap_or((whole.to_owned(), after)));
+            let separators: &[char] = if whole.len() == EPOCH_DIGITS { &['.', ',', '_', '-'] } else { &['.', ','] };
             let (fraction, beyond) = after.strip_prefix(separators).map_or(("", after), digits);
-            numbers.push(Self { whole, fraction, has_point: after.starts_with('.') && !fraction.is_empty() });
+            // After a date, a longer number or one with decimals of its own is another time.
+            let is_apart = is_date && (fraction.len() > 9 || beyond.starts_with('.'));
+            let (fraction, beyond) = if is_apart { ("", after) } else { (fraction, beyond) };
+            let has_point = after.starts_with(['.', ',']) && !fraction.is_empty();
+            numbers.push(Self { prefix, whole, fraction, has_point, is_date });
             rest = beyond;
         }
-        numbers.into_iter().max_by_key(|number| (number.is_long(), number.has_point))
+        let is_bare_date = |number: &Self| number.is_date && number.fraction.is_empty();
+        numbers.into_iter().max_by_key(|it| (it.is_long() && !is_bare_date(it), it.has_point, it.is_date))
     }
 
     fn is_long(&self) -> bool {
@@ -50,9 +62,23 @@ impl<'a> Number<'a> {
     }
 }
 
+/// The Unix time of the `2024-01-31_12-00-59` or `20240131T120059` that `text` starts with, and what follows it.
+fn date_in_seconds(text: &str) -> Option<(String, &str)> {
+    let (mut rest, mut date) = (text, String::new());
+    for (width, mark) in [(4, '-'), (2, '-'), (2, 'T'), (2, ':'), (2, ':'), (2, 'Z')] {
+        let (part, after) =
+            rest.strip_prefix(['-', '_', ':', '.', 'T', ' ']).unwrap_or(rest).split_at_checked(width)?;
+        date.extend(part.chars().chain([mark]));
+        rest = after;
+    }
+    let seconds = humantime::parse_rfc3339(&date).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs();
+    // Unix time in nanoseconds may begin like a date, from 2032 on.
+    (!rest.starts_with(|character: char| character.is_ascii_digit())).then(|| (seconds.to_string(), rest))
+}
+
 /// What the files of one scan in different formats have in common.
 pub(super) fn identity(path: &Path) -> String {
-    match Number::in_name(path) {
+    match Number::in_name(path).filter(|number| !number.is_date) {
         Some(number) => format!("{}.{}", number.whole.trim_start_matches('0'), number.fraction),
         None => path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
     }
@@ -62,7 +88,7 @@ pub(super) fn identity(path: &Path) -> String {
 pub(super) fn in_time_order(files: Vec<PathBuf>) -> (Vec<PathBuf>, Option<Vec<i64>>) {
     let read = |is_wanted: fn(&Number) -> bool| {
         let numbers: Vec<_> = files.iter().map(|file| Number::in_name(file).filter(is_wanted)).collect();
-        let stamps = stamps_of(&numbers.iter().flatten().copied().collect::<Vec<_>>())?;
+        let stamps = stamps_of(&numbers.iter().flatten().cloned().collect::<Vec<_>>())?;
         (stamps.len() * 2 > files.len()).then_some((numbers, stamps))
     };
     // Among Unix times a short number is a stray, while a clock that starts at zero passes through every length.
@@ -77,17 +103,24 @@ pub(super) fn in_time_order(files: Vec<PathBuf>) -> (Vec<PathBuf>, Option<Vec<i6
             first.display()
         );
     }
-    let mut scans: Vec<_> = stamps.into_iter().zip(scans).map(|(stamp, (file, _))| (file.clone(), stamp)).collect();
+    let mut scans: Vec<_> = scans.into_iter().map(|(file, _)| file).zip(numbers.iter().flatten()).zip(stamps).collect();
+    // A short number may be only the last part of a time, as in `12-00-59.5`, so what stands before it comes first.
     scans.sort_by_key(|&(_, stamp)| stamp);
-    let (files, stamps) = scans.into_iter().unzip();
-    (files, Some(stamps))
+    if !scans.iter().all(|(_, stamp)| EPOCH.contains(stamp)) {
+        scans.sort_by(|((_, a), _), ((_, b), _)| natord::compare(a.prefix, b.prefix));
+    }
+    let (files, stamps): (_, Vec<_>) = scans.into_iter().map(|((file, _), stamp)| (file.clone(), stamp)).unzip();
+    (files, stamps.is_sorted().then_some(stamps))
 }
 
 /// The reading of the numbers that gives the steadiest rate, among those that give a lidar's.
 fn stamps_of(numbers: &[Number]) -> Option<Vec<i64>> {
     let read = |stamp: &dyn Fn(&Number) -> Option<i64>| numbers.iter().map(stamp).collect::<Option<Vec<_>>>();
     let width = numbers.iter().map(|number| number.fraction.len()).max()?;
-    let readings = if width == 0 {
+    let readings = if width == 0 && numbers.iter().any(|number| number.is_date) {
+        // A date in whole seconds tells when the file was saved.
+        [None, None]
+    } else if width == 0 {
         let in_epoch = |unit| read(&|number| number.in_units_of(unit).filter(|stamp| EPOCH.contains(stamp)));
         // A clock that counts from boot can be told only in nanoseconds.
         let since_boot = read(&|number| number.in_units_of(1).filter(|stamp| stamp < EPOCH.start()));
@@ -97,7 +130,10 @@ fn stamps_of(numbers: &[Number]) -> Option<Vec<i64>> {
         let has_points = numbers.iter().filter(|number| number.has_point).count() * 2 >= numbers.len();
         // Printing seconds and nanoseconds as two whole numbers drops the zeros after the point, not those at the end.
         let is_unpadded = numbers.iter().all(|number| number.fraction == "0" || !number.fraction.starts_with('0'));
-        [(has_points || is_subsecond, 0), (is_subsecond && is_unpadded, width)]
+        // Unlike decimals, an index only grows from one second to the next.
+        let index = |number: &Number| number.fraction.parse::<u64>().ok();
+        let has_seconds = numbers.windows(2).any(|two| two[0].whole != two[1].whole && index(&two[1]) < index(&two[0]));
+        [(has_points || is_subsecond || has_seconds, 0), (is_subsecond && is_unpadded, width)]
             .map(|(applies, width)| read(&|number| number.in_seconds(width)).filter(|_| applies))
     };
     let rated = readings.into_iter().flatten().filter_map(|stamps| Some((unsteadiness(&stamps, numbers)?, stamps)));
@@ -106,7 +142,7 @@ fn stamps_of(numbers: &[Number]) -> Option<Vec<i64>> {
 
 /// How far the gaps are from their median, in all. `None` if these cannot be the stamps of scans.
 fn unsteadiness(stamps: &[i64], numbers: &[Number]) -> Option<u64> {
-    let mut sorted: Vec<_> = stamps.iter().zip(numbers).collect();
+    let mut sorted: Vec<_> = stamps.iter().zip(numbers.iter().map(|number| (&number.whole, number.fraction))).collect();
     sorted.sort_by_key(|&(stamp, _)| stamp);
     sorted.dedup();
     let mut gaps: Vec<_> = sorted.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
@@ -144,8 +180,26 @@ mod tests {
              a1532402927700000 b1532402927750000 1532402927800000",
             "1700000000000000000 1700000000050000000 1700000000100000000 1700000000150000000 1700000000200000000",
             "900000000 950000000 1000000000 1050000000 1100000000",
+            "0,85 0,9 0,95 1 1,05",
+            "1700000000_85 1700000000_9 1700000000_95 1700000001_0 1700000001_05",
+            "20240131_120000_0.85 20240131_120000_0.9 20240131_120000_0.95 20240131_120000_1.0 20240131_120000_1.05",
+            "2024-01-31_23-59-59.85 2024-01-31_23-59-59.9 2024-01-31_23-59-59.95 2024-02-01_00-00-00 \
+             2024-02-01_00-00-00.05",
+            "a_20240131T120059_900 a_20240131T120059_950 a_20240131T120100_000 a_20240131T120100_050 \
+             a_20240131T120100_100",
         ] {
             assert_eq!(milliseconds(names), Some(vec![0, 50, 100, 150, 200]), "{names}");
+        }
+    }
+
+    #[test]
+    fn the_last_part_of_a_time_orders_scans_only_within_the_rest() {
+        for names in [
+            "12-00-59.8 12-00-59.95 12-01-00.1 12-01-00.25 12-01-00.4",
+            "995_500000000 995_750000000 996_0 996_250000000 996_500000000",
+            "first_0.1 first_0.25 first_0.4 second_0.1 second_0.25",
+        ] {
+            assert_eq!(milliseconds(names), None, "{names}");
         }
     }
 
@@ -158,7 +212,10 @@ mod tests {
             "scan1.001 scan1.002 scan1.003",
             "1700000000_1 1700000000_2 1700000000_30",
             "1700000000_000001 1700000000_000002",
+            "1700000000_1 1700000000_2 1700000001_3 1700000001_10",
             "1700000000000_1 1700000000000_2",
+            "20230101_120000_1 20230101_120000_2 20230101_120000_10",
+            "20230101_120000_frame1 20230101_120000_frame2 20230101_120000_frame10",
             "20230101120000 20230101120001",
             "2023010112_1 2023010112_2",
             "v1.2_scan1 v1.2_scan2 v1.2_scan10",

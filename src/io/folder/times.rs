@@ -37,7 +37,10 @@ pub(super) fn stamps(folder: &Path, scans: usize, in_names: Option<Vec<i64>>) ->
             tracing::info!("the stamps are from the files' names");
             (stamps, folder.to_owned())
         }
-        (None, None) => return Ok((0..scans as i64).map(|index| index * DEFAULT_PERIOD).collect()),
+        (None, None) => {
+            tracing::info!("the scans are taken to be 0.1 s apart; a times.txt beside them gives their own stamps");
+            return Ok((0..scans as i64).map(|index| index * DEFAULT_PERIOD).collect());
+        }
     };
     if let Some(oddity) = oddity(&stamps) {
         tracing::warn!("{}: {oddity}", origin.display());
