@@ -24,15 +24,21 @@ struct Table {
 
 impl Table {
     fn add(&mut self, line: &str) -> Parsed<()> {
-        let (is_comment, words) = (line.starts_with('#'), text::words(line.trim_start_matches('#')));
-        let is_header = self.samples.is_empty() && words.iter().all(|word| text::number(word).is_err());
-        match places_in(&words).filter(|_| is_header) {
-            Some(places) => (self.places, self.width) = (places, words.len()),
-            None if is_comment || words.is_empty() => {}
-            None if is_header => {
+        let words = text::words(line);
+        if !text::is_heading(&words) {
+            return self.sample(&words).map(|sample| self.samples.push(sample));
+        }
+        let names = text::column_names(line);
+        let roles: Vec<_> = names.iter().map(|name| role(name)).collect();
+        // Titles and comments are passed over, unless they name these columns and so may give them another order.
+        let is_header = names.len() >= COLUMNS.len() && (!words.is_empty() || roles.iter().flatten().count() >= 3);
+        match text::places_of(&roles) {
+            Some(places) => (self.places, self.width) = (places, names.len()),
+            None if !self.samples.is_empty() && !words.is_empty() => self.samples.push(self.sample(&words)?),
+            None if is_header && self.samples.is_empty() => {
                 return Err(format!("the header is {}; it must name {}", text::quoted(line), COLUMNS.join(",")));
             }
-            None => self.samples.push(self.sample(&words)?),
+            None => {}
         }
         Ok(())
     }
@@ -51,7 +57,16 @@ impl Table {
     }
 }
 
-fn places_in(header: &[&str]) -> Option<[usize; 7]> {
-    let places = COLUMNS.iter().map(|name| header.iter().position(|word| word.eq_ignore_ascii_case(name)));
-    places.collect::<Option<Vec<_>>>()?.try_into().ok()
+/// The place among [`COLUMNS`] of a column named like `timestamp`, `gx`, `acc_y [m/s2]` or `angular_velocity.z`.
+fn role(name: &str) -> Option<usize> {
+    let name = text::letters_of(name);
+    if text::names_time(&name) {
+        return Some(0);
+    }
+    let axis = ['x', 'y', 'z'].iter().position(|&axis| name.ends_with(axis))?;
+    match &name[..name.len() - 1] {
+        "w" | "g" | "gyr" | "gyro" | "gyroscope" | "angularvelocity" => Some(1 + axis),
+        "a" | "acc" | "accel" | "accelerometer" | "acceleration" | "linearacceleration" => Some(4 + axis),
+        _ => None,
+    }
 }

@@ -29,10 +29,7 @@ pub fn read_poses(path: impl AsRef<Path>) -> Result<Trajectory> {
     let (mut rows, mut header) = (Vec::new(), Header::None);
     text::read_lines(path, |line| {
         let words = text::words(line);
-        let is_number = |word: &&&str| word.replace(',', ".").parse::<f64>().is_ok();
-        // A title may hold a number or two.
-        let is_text = || !words.first().as_ref().is_some_and(is_number) && words.iter().filter(is_number).count() < 3;
-        if rows.is_empty() && is_text() {
+        if rows.is_empty() && text::is_heading(&words) {
             header.read(line);
         } else if !words.is_empty() {
             rows.push(header.parse_row(&words)?);
@@ -69,17 +66,9 @@ enum Header {
 
 impl Header {
     fn read(&mut self, line: &str) {
-        let names = line.trim_start_matches(['#', '%', ' ']);
-        let names: Vec<&str> = match [';', '\t', ','].into_iter().find(|&separator| names.contains(separator)) {
-            Some(separator) => names.trim_end_matches(separator).split(separator).collect(),
-            None => {
-                names.split_whitespace().filter(|word| !word.starts_with(['[', '(']) && !word.ends_with(':')).collect()
-            }
-        };
+        let names = text::column_names(line);
         let roles: Vec<_> = names.iter().map(|name| tum_role(name)).collect();
-        let places: Option<Vec<usize>> =
-            (0..8).map(|role| roles.iter().position(|&found| found == Some(role))).collect();
-        match places.and_then(|places| places.try_into().ok()) {
+        match text::places_of(&roles) {
             Some(places) => *self = Self::Tum(places, names.len()),
             None if !line.starts_with(['#', '%']) => {
                 *self = Self::Unknown(names.into_iter().map(text::quoted).collect())
@@ -104,9 +93,8 @@ impl Header {
 
 /// The place in a TUM line of a column named like `timestamp`, `tx`, `x [m]`, `q_w` or `pose.orientation.w`.
 fn tum_role(name: &str) -> Option<usize> {
-    let name = name.split(['[', '(']).next()?.to_lowercase();
-    let name: String = name.chars().filter(char::is_ascii_alphabetic).collect();
-    if ["t", "ts", "sec", "secs", "seconds"].contains(&&*name) || name.starts_with("time") || name.ends_with("stamp") {
+    let name = text::letters_of(name);
+    if text::names_time(&name) {
         return Some(0);
     }
     let axis = ['x', 'y', 'z', 'w'].iter().position(|&axis| name.ends_with(axis))?;

@@ -91,6 +91,39 @@ pub(super) fn words(line: &str) -> Vec<&str> {
     words.into_iter().map(|word| word.trim().trim_matches('"')).collect()
 }
 
+/// Whether these are not values, but a header, a title or a comment. A title may hold a number or two.
+pub(super) fn is_heading(words: &[&str]) -> bool {
+    let is_number = |word: &&&str| word.parse::<f64>().or_else(|_| word.replace(',', ".").parse()).is_ok();
+    !words.first().as_ref().is_some_and(is_number) && words.iter().filter(is_number).count() < 3
+}
+
+/// The names in a header, which may be written as a comment, and may hold units.
+pub(super) fn column_names(line: &str) -> Vec<&str> {
+    let names = line.trim_start_matches(['#', '%', ' ']);
+    match [';', '\t', ','].into_iter().find(|&separator| names.contains(separator)) {
+        Some(separator) => names.trim_end_matches(separator).split(separator).collect(),
+        None => names.split_whitespace().filter(|word| !word.starts_with(['[', '(']) && !word.ends_with(':')).collect(),
+    }
+}
+
+/// A column's name in lower case, without its unit and its punctuation.
+pub(super) fn letters_of(name: &str) -> String {
+    let bare = name.split(['[', '(']).next().unwrap_or_default();
+    bare.to_lowercase().chars().filter(char::is_ascii_alphabetic).collect()
+}
+
+pub(super) fn names_time(letters: &str) -> bool {
+    ["t", "ts", "sec", "secs", "seconds"].contains(&letters)
+        || letters.starts_with("time")
+        || letters.ends_with("stamp")
+}
+
+/// The first column that has each of the roles 0 to `N - 1`, if all are there.
+pub(super) fn places_of<const N: usize>(roles: &[Option<usize>]) -> Option<[usize; N]> {
+    let places: Option<Vec<_>> = (0..N).map(|role| roles.iter().position(|&found| found == Some(role))).collect();
+    places?.try_into().ok()
+}
+
 pub(super) fn number(word: &str) -> Parsed<f64> {
     word.parse().map_err(|_| {
         let remedy =

@@ -105,6 +105,21 @@ def test_the_flags_name_other_files_or_none(tmp_path, folder, alone, fused):
 
 
 @pytest.mark.parametrize(
+    "header",
+    [
+        "# t acc_x acc_y acc_z gyro_x gyro_y gyro_z",
+        "Drive 7\nTime [s],ax [m/s2],ay [m/s2],az [m/s2],gx [rad/s],gy [rad/s],gz [rad/s]",
+        ",".join(["stamp", *(f"{it}.{axis}" for it in ("linear_acceleration", "angular_velocity") for axis in "xyz")]),
+    ],
+)
+def test_the_header_gives_the_order_in_any_usual_names(tmp_path, folder, fused, header):
+    table = write_imu(folder / "imu.csv", imu_messages(), order=[0, 4, 5, 6, 1, 2, 3])
+    table.write_text("\n".join([header, *table.read_text().splitlines()[1:]]))
+    write_extrinsic(folder / "imu_from_lidar.txt")
+    assert np.array_equal(Odometry(folder, tmp_path / "out").poses, fused.poses)
+
+
+@pytest.mark.parametrize(
     "kind", ["mcap-zstd-chunks", "mcap-zstd-file", "mcap-zstd-messages", "sqlite-big-endian-cdr", "ros1"]
 )
 def test_a_bag_with_one_imu_and_tf_needs_no_flag(tmp_path, drive, fused, kind):
@@ -158,7 +173,10 @@ def test_an_imu_that_cannot_be_placed_or_chosen_gets_one_warning(tmp_path, drive
 @pytest.mark.parametrize(
     ("line", "text", "cause"),
     [
-        (1, "t,gx,gy,gz,ax,ay,az", "must name time,wx,wy,wz,ax,ay,az"),
+        (1, "t,p,q,r,ax,ay,az", "must name time,wx,wy,wz,ax,ay,az"),
+        (1, "# t,ax,ay,az,p,q,r", "must name time,wx,wy,wz,ax,ay,az"),
+        (2, "1700000000,3;0;0;0;0;0;9,8", "write decimals with a point"),
+        (40, "connection lost", "expected 7 values"),
         (40, "1700000000.3,0,0,0,0,0", "expected 7 values"),
         (191, "1700000001.8,0,0,zero,0,0,9.8", "`zero` is not a number"),
         (2, "1700000000000000000,0,0,0,0,0,9.8", "is not a time in seconds"),
