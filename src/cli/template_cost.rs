@@ -3,7 +3,7 @@
 use super::options::ComputeOptions;
 use super::out_folder::spare_inputs;
 use crate::Error;
-use crate::io::images::{TemplateSettings, read_image, write_image};
+use crate::io::images::{TemplateSettings, dimensions, read_image, write_image};
 use crate::io::{atomic, config};
 use crate::template::TemplateCost;
 use std::io::Write;
@@ -32,13 +32,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     settings.template = args.template.unwrap_or(settings.template);
     let inputs = [&args.image, &settings.template].into_iter().chain(&args.compute.config);
     spare_inputs(args.difference.iter().chain(&args.winner), inputs, "name for the picture")?;
-    let template = settings.load_template()?;
+    let mut pipeline = TemplateCost::new(settings.load_template()?, backend)?;
+    // By the header, since unpacking an image of the wrong shape can take gigabytes.
+    let shape = dimensions(&args.image)?.map(|side| side as usize);
+    pipeline.check_shape(shape).map_err(|error| Error::file(&args.image, error))?;
     let patches = read_image(&args.image)?;
-    let mut pipeline = TemplateCost::new(template, backend)?;
-    let scores = pipeline.score(&patches).map_err(|error| match error {
-        Error::Input(cause) => Error::file(&args.image, cause),
-        other => other,
-    })?;
+    let scores = pipeline.score(&patches)?;
 
     let pattern = pipeline.template().pixels();
     let mut pictures = Vec::new();

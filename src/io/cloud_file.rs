@@ -22,8 +22,13 @@ pub fn read_cloud(path: impl AsRef<Path>) -> Result<Cloud> {
 
 /// Reads a PLY, PCD or KITTI `.bin` file with all its fields.
 pub(crate) fn read_records(path: &Path) -> Result<Records> {
+    read_records_if(path, &|_| Ok(()))
+}
+
+/// The same, for a caller with a `limit` of its own, which sees the layout before any point is read.
+pub(super) fn read_records_if(path: &Path, limit: &dyn Fn(&Layout) -> Parsed<()>) -> Result<Records> {
     let read = || {
-        let mut file = CloudFile::open(path)?;
+        let mut file = CloudFile::open(path, limit)?;
         let parse = parser(path).ok_or("not a known cloud format; the name must end in .ply, .pcd or .bin")?;
         parse(&mut file)
     };
@@ -54,14 +59,15 @@ pub(super) enum Column {
 }
 
 /// A reader that knows how much is left, so that a header's promise is checked before anything is allocated for it.
-pub(super) struct CloudFile {
+pub(super) struct CloudFile<'a> {
     reader: Take<BufReader<File>>,
     line: Vec<u8>,
     line_number: usize,
+    limit: &'a dyn Fn(&Layout) -> Parsed<()>,
 }
 
-impl CloudFile {
-    fn open(path: &Path) -> Parsed<Self> {
+impl<'a> CloudFile<'a> {
+    fn open(path: &Path, limit: &'a dyn Fn(&Layout) -> Parsed<()>) -> Parsed<Self> {
         let file = File::open(path).map_err(|error| error.to_string())?;
         let metadata = file.metadata().map_err(|error| error.to_string())?;
         if metadata.is_dir() {
@@ -70,7 +76,12 @@ impl CloudFile {
         if metadata.len() == 0 {
             return Err("the file is empty".into());
         }
-        Ok(Self { reader: BufReader::new(file).take(metadata.len()), line: Vec::new(), line_number: 0 })
+        Ok(Self { reader: BufReader::new(file).take(metadata.len()), line: Vec::new(), line_number: 0, limit })
+    }
+
+    /// How many bytes the records take, unless they are past a limit.
+    pub fn admit(&self, layout: &Layout) -> Parsed<usize> {
+        layout.checked_size().and_then(|size| (self.limit)(layout).map(|()| size))
     }
 
     pub fn remaining(&self) -> u64 {
@@ -137,13 +148,13 @@ impl CloudFile {
             return Err(cut_short(&layout, noun, self.remaining() / layout.point_step as u64));
         }
         let mut bytes = Vec::new();
-        self.read(layout.checked_size()? as u64, &mut bytes)?;
+        self.read(self.admit(&layout)? as u64, &mut bytes)?;
         Records::new(layout, bytes)
     }
 
     /// The records of a packed layout, stored one a line.
     pub fn text_rows(&mut self, layout: Layout, columns: &[Column], noun: &str) -> Parsed<Records> {
-        layout.checked_size()?;
+        self.admit(&layout)?;
         let mut bytes = Vec::new();
         for row in 0..layout.points() {
             if !self.next_line()? {

@@ -80,7 +80,7 @@ fn scalar_of(kind: &str, size: &str) -> Parsed<Scalar> {
 
 /// The data is two sizes and then LZF, which unpacks to all values of the first field, all of the second, and so on.
 fn read_compressed(file: &mut CloudFile, layout: Layout) -> Parsed<Records> {
-    let size = layout.checked_size()?;
+    let size = file.admit(&layout)?;
     if size == 0 {
         return Records::new(layout, Vec::new());
     }

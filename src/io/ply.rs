@@ -134,7 +134,7 @@ fn skip_lines(file: &mut CloudFile, element: &ElementDef) -> Parsed<()> {
 }
 
 fn read_around_lists(file: &mut CloudFile, element: &ElementDef, layout: Layout) -> Parsed<Records> {
-    layout.checked_size()?;
+    file.admit(&layout)?;
     let bytes = read_scalars(file, element, layout.big_endian)?;
     Records::new(layout, bytes)
 }

@@ -9,6 +9,8 @@ use std::path::Path;
 const MAX_DEPTH: usize = 32;
 /// With every alias written out, as for [`text::MAX_WHOLE_BYTES`].
 const MAX_VALUES: usize = 200_000;
+/// The parser compares each with all the others before it gives anything to count.
+const MAX_TAG_DIRECTIVES: usize = 100;
 
 /// The text of a YAML file that is within the limits.
 pub(crate) fn read(path: &Path) -> Result<String> {
@@ -25,6 +27,9 @@ struct Size {
 
 /// Streams through the text, so that it stops as soon as a limit is passed.
 fn check(yaml: &str) -> Parsed<()> {
+    if yaml.matches("%TAG").count() > MAX_TAG_DIRECTIVES {
+        return Err(format!("it is past the limit of {MAX_TAG_DIRECTIVES} %TAG lines"));
+    }
     // The parser wants the last line ended.
     let mut input = std::io::Read::chain(yaml.as_bytes(), &b"\n"[..]);
     let mut parser = Parser::new();
@@ -35,9 +40,9 @@ fn check(yaml: &str) -> Parsed<()> {
     for event in parser {
         let event = event.map_err(|error| error.to_string())?;
         let added = match event.data {
-            EventData::SequenceStart { anchor, .. } | EventData::MappingStart { anchor, .. } => {
+            EventData::SequenceStart { anchor, tag, .. } | EventData::MappingStart { anchor, tag, .. } => {
                 open.push((anchor, total));
-                Size { values: 1, bytes: 0 }
+                Size { values: 1, bytes: tag.map_or(0, |tag| tag.len()) }
             }
             EventData::SequenceEnd | EventData::MappingEnd => {
                 if let Some((Some(anchor), start)) = open.pop() {
@@ -46,8 +51,8 @@ fn check(yaml: &str) -> Parsed<()> {
                 }
                 continue;
             }
-            EventData::Scalar { anchor, value, .. } => {
-                let size = Size { values: 1, bytes: value.len() };
+            EventData::Scalar { anchor, value, tag, .. } => {
+                let size = Size { values: 1, bytes: value.len() + tag.map_or(0, |tag| tag.len()) };
                 anchored.extend(anchor.map(|anchor| (anchor, size)));
                 size
             }

@@ -1,13 +1,14 @@
 """Small files that stand for more than a limit allows. Each is refused by name, under a memory cap."""
 
 import gzip
+import os
 import struct
 import zlib
 
 import numpy as np
 import pytest
 import tifffile
-from offline import SAMPLE, fail, limit_memory
+from offline import ROOT, SAMPLE, fail, limit_memory
 
 # Each thread reserves address space, which the cap counts.
 COMPUTE = ["--backend", "cpu", "--threads", "1"]
@@ -15,7 +16,11 @@ HEADER = gzip.compress(b"x,y,z,note\n20,0,0,a\n")
 
 
 def refusal(command, *arguments):
-    return fail(command, *arguments, *COMPUTE, preexec_fn=limit_memory, timeout=60)
+    """The message, which must come within 2 s of computing, however busy the machine."""
+    before = sum(os.times()[2:4])
+    message = fail(command, *arguments, *COMPUTE, preexec_fn=limit_memory, timeout=60)
+    assert sum(os.times()[2:4]) - before < 2
+    return message
 
 
 def repeated(text, mebibytes):
@@ -37,6 +42,7 @@ TABLES = {
     "columns": (gzip.compress(b"x,y,z" + b",a" * 400_000 + b"\n"), "columns are past the limit of 4096"),
     "comments": (HEADER + repeated(b"# " + b"remark" * 20 + b"\n", 512), "past the limit of 16 MiB"),
     "clusters": (HEADER + repeated(b"1,2,3,a\n", 512), "past the limit of 4000000 clusters"),
+    "names": (gzip.compress(b"event,x,y,z\n" + b"a" * 999_000 + b",1,2,3\n"), "past the limit of 255 bytes"),
     "cells": (HEADER + repeated(b"1,2,3," + b"a" * 9999 + b"\n", 600), "past the limit of 512 MiB"),
 }
 SETTINGS = {
@@ -46,6 +52,8 @@ SETTINGS = {
     "long aliases": (f"a: &a {'x' * 100_000}\nb: [{'*a,' * 30_000}*a]", "or 4 MiB"),
     "nested aliases": ("a0: &a0 1\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60)), "limit"),
     "alias of itself": ("a: &a [*a, *a]", "inside its own anchor"),
+    "tags": ("".join(f"%TAG !a{i}! b\n" for i in range(150_000)) + "---\na: 1", "limit of 100 %TAG lines"),
+    "long tags": (f"%TAG !a! {'x' * 100_000}\n---\na: [{'!a!b 1,' * 30_000}]", "or 4 MiB"),
     "size": ("# remark\n" * 500_000, "limit of 4 MiB"),
 }
 
@@ -56,6 +64,14 @@ def test_tables(tmp_path, case):
     (tmp_path / "a.csv.gz").write_bytes(content)
     message = refusal("tracks", tmp_path / "a.csv.gz", "--detector", "panda", "--out", tmp_path / "out")
     assert "a.csv.gz: " in message and cause in message
+
+
+def test_a_cloud_of_too_many_clusters(tmp_path):
+    header = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS 40000000\nDATA binary\n"
+    with (tmp_path / "a.pcd").open("w") as sparse:
+        sparse.truncate(sparse.write(header) + 40_000_000 * 12)
+    message = refusal("tracks", tmp_path / "a.pcd", "--detector", "panda", "--out", tmp_path / "out")
+    assert "a.pcd: " in message and "past the limit of 4000000 clusters" in message
 
 
 @pytest.mark.parametrize("case", SETTINGS)
@@ -83,7 +99,8 @@ def test_images_and_volumes(tmp_path):
 
     image, slices, stack = tmp_path / "a.png", tmp_path / "slices", tmp_path / "a.tif"
     image.write_bytes(png(23_000, 23_000, bits=16, colour=6))
-    assert "past the limit of 2 GiB" in refusal("template-cost", image)
+    assert "it must be 20 wide" in refusal("template-cost", image)
+    assert "past the limit of 2 GiB" in refusal("template-cost", ROOT / "data/patches/0.png", "--template", image)
     assert "16384 voxels a side" in trace(image)
     assert "16384 pixels a side" in refusal("doctor", "--image", image)
 
@@ -91,6 +108,8 @@ def test_images_and_volumes(tmp_path):
     for index in range(9):
         (slices / f"{index}.png").write_bytes(png(16_000, 16_000))
     assert "is 16000×16000×9; it may have" in trace(slices)
+    (slices / "8.png").unlink()
+    assert "takes 3906 MiB, and there is not that much memory" in trace(slices)
 
     packed = zlib.compress(bytes(4096**2))
     options = {"shape": (129, 4096, 4096), "dtype": np.uint8, "compression": "zlib", "rowsperstrip": 4096}

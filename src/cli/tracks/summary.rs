@@ -59,6 +59,12 @@ impl<'a> Summary<'a> {
         if clusters == 0 {
             tracing::warn!("the input holds no clusters");
         }
+        // As where `entry` counts the rows.
+        if clusters > 2 && clusters == self.durations.len() {
+            tracing::warn!(
+                "each event has one cluster; name the events' column with --event, or give --event '' for none"
+            );
+        }
         if not_finite > 0 {
             tracing::warn!("{not_finite} clusters have an empty or non-finite coordinate, and join no track");
         }

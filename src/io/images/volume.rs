@@ -88,6 +88,11 @@ impl Stack {
     fn read(self) -> Result<Volume> {
         // Values without a fixed white are read twice, so that they are never all held at their own width.
         let (mut voxels, mut range, mut has_values) = (Vec::new(), Range::EMPTY, false);
+        let count = self.size.iter().product();
+        voxels.try_reserve_exact(count).map_err(|_| {
+            let cause = format!("the volume takes {} MiB, and there is not that much memory; crop it", count >> 19);
+            Error::file(&self.files[0], cause)
+        })?;
         let mut read = |voxels: &mut Vec<u16>, known: Option<Range>| {
             self.for_each_slice(|slice, colour| {
                 match (slice, colour) {

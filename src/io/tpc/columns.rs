@@ -13,9 +13,10 @@ const EVENT_WORDS: [&str; 4] = ["event", "evt", "ev", "entry"];
 /// Events are numbered afresh in each of these.
 const RUN_WORDS: [&str; 2] = ["run", "subrun"];
 const PREFIXES: [&str; 3] = ["", "i", "f"];
-const SUFFIXES: [&str; 9] = ["", "id", "number", "no", "nr", "num", "nb", "index", "idx"];
+const SUFFIXES: [&str; 10] = ["", "id", "number", "no", "nr", "num", "nb", "index", "idx", "counter"];
 /// A column with one of these in its name may well part events, but is not taken without being asked for.
-const EVENT_HINTS: [&str; 7] = ["event", "evt", "entry", "run", "trigger", "spill", "frame"];
+const EVENT_HINTS: [&str; 11] =
+    ["event", "evt", "evn", "entry", "run", "lumi", "trig", "spill", "frame", "collision", "file"];
 const MAX_COLUMNS: usize = 4096;
 /// The second set is that of ALICE's open data.
 const POSITION_NAMES: [[&str; 3]; 2] = [["x", "y", "z"], ["fV.fX", "fV.fY", "fV.fZ"]];
@@ -65,8 +66,8 @@ impl Columns {
         Ok(Self { names, position, event, runs, amplitude })
     }
 
-    /// Says which columns were taken, and warns of one that perhaps should have been.
-    pub fn log(&self, path: &Path, options: &ReadOptions) {
+    /// Says which columns were taken.
+    pub fn log(&self, path: &Path) {
         let named =
             |columns: &[usize]| list(&columns.iter().map(|&column| self.names[column].clone()).collect::<Vec<_>>());
         let or_none = |columns: &[usize]| if columns.is_empty() { "none".to_owned() } else { named(columns) };
@@ -75,13 +76,12 @@ impl Columns {
             "{file}: columns: x, y, z = {}; event = {event}; amplitude = {amplitude}",
             named(&self.position)
         );
-        let is_hint = |&column: &usize| EVENT_HINTS.iter().any(|hint| key(&self.names[column]).contains(hint));
-        if let Some(column) = self.others().find(is_hint).filter(|_| self.event.is_empty() && options.event.is_none()) {
-            tracing::warn!(
-                "{file}: taken as one event; if {} tells events apart, give it with --event",
-                named(&[column])
-            );
-        }
+    }
+
+    /// The columns that were not taken for the event's, though their names suggest it.
+    pub fn hints(&self) -> impl Iterator<Item = usize> {
+        let is_hint = |name: String| EVENT_HINTS.iter().any(|hint| name.contains(hint)) && name != "subentry";
+        self.others().filter(move |column| !self.event.contains(column) && is_hint(key(&self.names[*column])))
     }
 
     /// The columns other than the event and the position.

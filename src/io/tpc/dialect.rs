@@ -114,7 +114,7 @@ fn unnamed(rows: &[Vec<String>], options: &ReadOptions) -> Parsed<Vec<String>> {
     let mut upwards = rows.iter().rev().filter(|row| !row.is_empty());
     let count = upwards.next().map_or(0, Vec::len);
     match upwards.next().filter(|comment| comment.len() == count) {
-        _ if options.columns.is_some() => Ok(numbered(count, options)),
+        _ if asks_by_number(options) => Ok(numbered(count, options)),
         Some(comment) if count > 3 || comment.iter().any(|name| is_telling(name)) => Ok(comment.clone()),
         _ if count > 3 => Err(format!(
             "its {count} columns have no names; add a header, or give the coordinates' numbers, as with \
@@ -124,13 +124,14 @@ fn unnamed(rows: &[Vec<String>], options: &ReadOptions) -> Parsed<Vec<String>> {
     }
 }
 
+fn asks_by_number(options: &ReadOptions) -> bool {
+    options.columns.as_ref().is_some_and(|wanted| wanted[0].parse::<usize>().is_ok())
+}
+
 fn numbered(count: usize, options: &ReadOptions) -> Vec<String> {
     let name = |column: usize| match ["x", "y", "z"].get(column) {
-        _ if options.columns.as_ref().is_some_and(|wanted| wanted[0].parse::<usize>().is_ok()) => {
-            (column + 1).to_string()
-        }
-        Some(&axis) => axis.to_owned(),
-        None => format!("column{}", column + 1),
+        Some(&axis) if !asks_by_number(options) => axis.to_owned(),
+        _ => (column + 1).to_string(),
     };
     (0..count).map(name).collect()
 }

@@ -4,11 +4,11 @@ use super::columns::{self, Columns};
 use super::rows;
 use super::table::{Reopen, Table};
 use crate::cloud::Point;
-use crate::io::records::Records;
+use crate::io::records::{Layout, Records};
 use crate::io::source::Source;
 use crate::io::text::{format_stamp, quoted};
 use crate::io::{Parsed, bag, cloud_file, folder};
-use crate::tracking::Unit;
+use crate::tracking::{MAX_CLUSTERS, Unit};
 use crate::{Error, Result};
 use csv::StringRecord;
 use std::path::{Path, PathBuf};
@@ -60,6 +60,16 @@ impl Event {
         columns::require(&self.columns.names, name).map_err(|cause| Error::file(&self.path, cause))
     }
 
+    /// Whether a column that is named like an event's changes within this one.
+    fn warn_if_merged(&self) -> bool {
+        let changes =
+            |&column: &usize| (1..self.clusters.len()).any(|row| self.cell(row, column) != self.cell(0, column));
+        let Some(column) = self.columns.hints().find(changes) else { return false };
+        let (file, event, name) = (self.path.display(), quoted(&self.name), quoted(&self.columns.names[column]));
+        tracing::warn!("{file}: {name} changes within event {event}; if it tells events apart, add it with --event");
+        true
+    }
+
     pub(super) fn push(&mut self, row: &StringRecord) -> Parsed<()> {
         let number = |column: usize| match &row[column] {
             "" | "NA" => Ok(f32::NAN),
@@ -98,14 +108,16 @@ impl Events {
                 files.push(path.clone());
             }
         }
-        let (options, for_log, mut logged) = (options.clone(), options.clone(), Columns::default());
+        let (options, mut logged) = (options.clone(), Columns::default());
+        // Whoever has named the event's columns needs no advice on them.
+        let mut may_warn = options.event.is_none();
         let log_new_columns = move |event: &Result<Event>| {
-            if let Some(event) =
-                event.as_ref().ok().filter(|event| !event.clusters.is_empty() && event.columns != logged)
-            {
+            let Some(event) = event.as_ref().ok().filter(|event| !event.clusters.is_empty()) else { return };
+            if event.columns != logged {
                 logged = event.columns.clone();
-                logged.log(&event.path, &for_log);
+                logged.log(&event.path);
             }
+            may_warn = may_warn && !event.warn_if_merged();
         };
         let events = files.into_iter().flat_map(move |path| or_error(events_of_file(&path, &options)));
         Ok(Self(Box::new(events.inspect(log_new_columns))))
@@ -151,7 +163,8 @@ fn events_of_file(path: &Path, options: &ReadOptions) -> Result<Stream> {
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = file_name.split('.').next().unwrap_or_default().to_owned();
     if cloud_file::is_cloud_file(path) {
-        return events_of_cloud(path, name, &cloud_file::read_records(path)?, options);
+        let records = cloud_file::read_records_if(path, &|layout| check_clusters(layout, options))?;
+        return events_of_cloud(path, name, &records, options);
     }
     let table = rows::of_table(path, options).map_err(|cause| Error::file(path, cause))?;
     // Only a regular file can be read twice.
@@ -160,8 +173,21 @@ fn events_of_file(path: &Path, options: &ReadOptions) -> Result<Stream> {
     events_of_rows(path, name, table, reopen, options)
 }
 
+/// A cloud without an event column is one event, whose size its header tells.
+fn check_clusters(layout: &Layout, options: &ReadOptions) -> Parsed<()> {
+    let names = || layout.fields.iter().map(|field| field.name.clone()).collect();
+    let is_one_event = || Columns::new(names(), options).is_ok_and(|columns| columns.event.is_empty());
+    match layout.points() {
+        points if points > MAX_CLUSTERS && is_one_event() => Err(format!(
+            "its {points} points are one event, which is past the limit of {MAX_CLUSTERS} clusters; split it"
+        )),
+        _ => Ok(()),
+    }
+}
+
 fn events_of_cloud(path: &Path, name: String, records: &Records, options: &ReadOptions) -> Result<Stream> {
-    let table = (!records.is_empty()).then(|| rows::of_cloud(records)).transpose();
+    let rows = || check_clusters(records.layout(), options).and_then(|()| rows::of_cloud(records));
+    let table = (!records.is_empty()).then(rows).transpose();
     events_of_rows(path, name, table.map_err(|cause| Error::file(path, cause))?, None, options)
 }
 

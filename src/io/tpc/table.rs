@@ -14,6 +14,9 @@ const MAX_BYTES: usize = 512 << 20;
 /// The rest of an event that has taken this much is measured before it is held.
 const UNMEASURED_BYTES: usize = 32 << 20;
 
+/// Every event's name is kept to the end.
+const MAX_NAME_BYTES: usize = 255;
+
 /// Opens the same rows again.
 pub(super) type Reopen = Box<dyn FnOnce() -> Parsed<Option<Named>> + Send>;
 
@@ -104,6 +107,9 @@ impl Table {
         let own = &key[self.blank.columns.runs..];
         if own.iter().any(String::is_empty) {
             return Err("names no event; fill in the event column on every row".into());
+        }
+        if key.iter().map(String::len).sum::<usize>() > MAX_NAME_BYTES {
+            return Err(format!("names an event past the limit of {MAX_NAME_BYTES} bytes; check the event column"));
         }
         if !self.finished.insert(key.to_vec()) {
             let remedy = "sort the rows by event, or name all the columns that tell events apart with --event";

@@ -57,15 +57,7 @@ impl TemplateCost {
 
     /// Scores an image that is as wide as the template and a whole number of templates high.
     pub fn score(&mut self, patches: &GreyImage) -> Result<Scores> {
-        let (width, height) = (self.template.width(), self.template.height());
-        if patches.width() != width || patches.height() == 0 || !patches.height().is_multiple_of(height) {
-            return Err(Error::Input(format!(
-                "the image is {} wide and {} high; it must be {width} wide and a multiple of {height} high: \
-                 one or more {width}×{height} patches, stacked",
-                patches.width(),
-                patches.height()
-            )));
-        }
+        self.check_shape([patches.width(), patches.height()])?;
         match self.scorer.score(patches.pixels()) {
             Err(error) if self.requested.falls_back_after(&error) => {
                 self.scorer = Box::new(cpu::CpuScorer::new(self.template.pixels()));
@@ -73,5 +65,17 @@ impl TemplateCost {
             }
             result => result,
         }
+    }
+
+    pub(crate) fn check_shape(&self, [wide, high]: [usize; 2]) -> Result<()> {
+        GreyImage::check_size(wide, high)?;
+        let (width, height) = (self.template.width(), self.template.height());
+        if wide != width || high == 0 || !high.is_multiple_of(height) {
+            return Err(Error::Input(format!(
+                "the image is {wide} wide and {high} high; it must be {width} wide and a multiple of {height} high: \
+                 one or more {width}×{height} patches, stacked"
+            )));
+        }
+        Ok(())
     }
 }

@@ -55,6 +55,7 @@ fn columns_are_chosen_by_name_or_number() {
     };
     assert_eq!(clusters("x,u,v,w\n0,1.5,-2.25,3\n0,4,5.5,-0.006", &choose(["u", "v", "w"])), CLEAN);
     assert_eq!(clusters("3 2 4 1\n0 -2.25 1.5 3\n0 5.5 4 -0.006", &choose(["3", "2", "4"]))[1..], CLEAN);
+    assert!(read("a.csv", "0 1 2 3", &choose(["x", "y", "z"])).unwrap_err().contains("its 4 columns have no names"));
 }
 
 #[test]
@@ -107,8 +108,16 @@ fn the_log_names_the_columns_that_were_taken() {
     };
     let numbered = log("1 20 2 3\n2 20 2 3\n", ["--columns=2,3,4", "--event=1"]);
     assert_eq!(numbered.matches("x, y, z = `2`, `3`, `4`; event = `1`; amplitude = none").count(), 1, "{numbered}");
-    let doubtful = log("trigger,X,Y,Z,q\n1,20,2,3,4\n", ["--json", "--threads=1"]);
-    assert!(doubtful.contains("amplitude = `q`") && doubtful.contains("if `trigger` tells events apart"), "{doubtful}");
+    for (content, warning) in [
+        ("trigger,X,Y,Z,q\n1,20,2,3,4\n2,20,2,3,4\n", Some("`trigger` changes within event `a`")),
+        ("spill,event,X,Y,Z,q\n1,0,20,2,3,4\n2,0,20,2,3,4\n", Some("`spill` changes within event `0`")),
+        ("entry,X,Y,Z,q\n1,20,2,3,4\n2,20,2,3,4\n3,20,2,3,4\n", Some("each event has one cluster")),
+        ("spill,event,X,Y,Z,q\n1,0,20,2,3,4\n1,0,20,2,3,4\n2,1,20,2,3,4\n", None),
+    ] {
+        let log = log(content, ["--json", "--threads=1"]);
+        assert!(log.contains("amplitude = `q`") && log.contains(warning.unwrap_or_default()), "{log}");
+        assert_eq!(log.contains("--event"), warning.is_some(), "{log}");
+    }
 }
 
 /// Large enough that the second reader runs ahead through each of them.
