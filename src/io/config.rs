@@ -63,10 +63,20 @@ pub(crate) fn from_parameters<T: Settings>(parameters: impl IntoIterator<Item = 
             let hint = closest.map(|closest| format!("; the closest is `{closest}`")).unwrap_or_default();
             return Err(Error::Config(format!("unknown parameter `{name}`{hint}")));
         }
-        *name.split('.').fold(&mut tree, |branch, key| &mut branch[key]) = value;
+        let leaf = name.split('.').fold(&mut tree, |branch, key| &mut branch[key]);
+        *leaf = if leaf.is_boolean() { as_rcl_reads(value) } else { value };
         settings = T::deserialize(&tree).map_err(|error| Error::Config(format!("parameter `{name}`: {error}")))?;
     }
     Ok(settings)
+}
+
+/// rcl keeps YAML 1.1's words for true and false.
+pub(crate) fn as_rcl_reads(value: Value) -> Value {
+    match value.as_str().map(str::to_ascii_lowercase).as_deref() {
+        Some("y" | "yes" | "on") => true.into(),
+        Some("n" | "no" | "off") => false.into(),
+        _ => value,
+    }
 }
 
 /// Every value in `tree`, under its dotted name.
@@ -101,6 +111,7 @@ mod tests {
     struct Outer {
         max_range: f32,
         tree: Tree,
+        deskew: bool,
     }
 
     #[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -110,10 +121,10 @@ mod tests {
 
     #[test]
     fn ros_and_plain_files_mean_the_same() {
-        let expected = Outer { max_range: 5.0, tree: Tree { levels: 2 } };
-        let ros = "/**:\n  ros__parameters:\n    max_range: 5\n    tree: {levels: 2}";
+        let expected = Outer { max_range: 5.0, tree: Tree { levels: 2 }, deskew: true };
+        let ros = "/**:\n  ros__parameters:\n    deskew: Yes\n    max_range: 5\n    tree: {levels: 2}";
         assert_eq!(parse::<Outer>(ros).unwrap(), expected);
-        assert_eq!(parse::<Outer>("max_range: 5.0\ntree.levels: 2").unwrap(), expected);
+        assert_eq!(parse::<Outer>("max_range: 5.0\ntree.levels: 2\ndeskew: true").unwrap(), expected);
     }
 
     #[test]
@@ -152,7 +163,7 @@ mod tests {
             assert_eq!(parse::<Outer>(yaml), Ok(Outer::default()), "{yaml}");
         }
         let twice = "/**: {ros__parameters: {max_range: 1, tree: {levels: 2}}}\n/**: {ros__parameters: {max_range: 5}}";
-        assert_eq!(parse::<Outer>(twice), Ok(Outer { max_range: 5.0, tree: Tree { levels: 2 } }));
+        assert_eq!(parse::<Outer>(twice), Ok(Outer { max_range: 5.0, tree: Tree { levels: 2 }, deskew: false }));
     }
 
     #[test]

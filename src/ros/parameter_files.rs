@@ -3,6 +3,7 @@
 //! r2r takes only those under `/**` or the node's exact name, and so misses nested namespaces and other wildcards.
 
 use crate::Result;
+use crate::io::config::as_rcl_reads;
 use crate::io::config::sections::{Parameters, Section, names_node, sections};
 use serde_json::Value;
 use std::path::Path;
@@ -52,15 +53,6 @@ pub(super) fn complete(found: Parameters, names: &Names, arguments: &[String]) -
         }
     }
     Ok(parameters)
-}
-
-/// rcl keeps YAML 1.1's words for true and false.
-fn as_rcl_reads(value: Value) -> Value {
-    match value.as_str().map(str::to_ascii_lowercase).as_deref() {
-        Some("y" | "yes" | "on") => true.into(),
-        Some("n" | "no" | "off") => false.into(),
-        _ => value,
-    }
 }
 
 fn given_sections(arguments: &[String]) -> Result<Vec<Section>> {
