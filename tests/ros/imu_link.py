@@ -26,8 +26,8 @@ def imu_message(stamp, rate, force, frame="imu"):
 
 
 class ImuLink(LidarLink):
-    def __init__(self, ros, samples, imu_from_lidar, imu_qos=RELIABLE, **parameters):
-        super().__init__(ros, **parameters)
+    def __init__(self, ros, samples, imu_from_lidar, imu_qos=RELIABLE, ros_arguments=(), **parameters):
+        super().__init__(ros, *ros_arguments, **parameters)
         self.samples, self.imu = list(samples), ros.publisher(Imu, "imu", imu_qos)
         self.static = ros.publisher(TFMessage, "/tf_static", LATCHED)
         if imu_from_lidar is not None:

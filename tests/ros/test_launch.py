@@ -1,0 +1,90 @@
+"""The launch files. The private ROS 2 has no launch system, so most of these need a ROS 2 installation."""
+
+import importlib.util
+import itertools
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from client import Process
+from imu_link import ImuLink, read_imu
+from messages import matrix, stamp_of
+from nav_msgs.msg import Odometry
+from numpy.testing import assert_allclose
+from offline import ROOT, SAMPLE
+from saved_maps import saved_stamps
+from sensor_msgs.msg import PointCloud2
+from test_parameters import parameters_of
+
+needs_launch = pytest.mark.skipif(not importlib.util.find_spec("launch_ros"), reason="needs ROS 2's launch system")
+
+KISS_ICP_FILE = """
+kiss_icp_node:
+  ros__parameters: {base_frame: from_file, lidar_odom_frame: file_odom, invert_odom_tf: false, data: {max_range: 70.0}}
+"""
+OWN_FILE = """
+/**:
+  ros__parameters: {base_frame: from_file, odom_frame: file_odom, invert_tf: false, max_range: 70.0}
+"""
+
+
+def launch(ros, name, node, **arguments):
+    line = [sys.executable, ROOT / "tests/ros/launcher.py", ros.namespace, ROOT / f"launch/{name}.launch.xml"]
+    line += [f"{key}:={value}" for key, value in arguments.items()]
+    ros.processes.append(Process(line, ros.folder / f"{name}.log", node))
+    ros.lasting.append(ros.processes[-1])
+    return ros.lasting[-1]
+
+
+def test_the_remappings_give_kiss_icps_topics(ros, drive):
+    rules = ElementTree.parse(ROOT / "launch/kiss_icp.launch.xml").iter("set_remap")
+    remappings = itertools.chain(*(("-r", f"{rule.get('from')}:={rule.get('to')}") for rule in rules))
+    clouds = {name: ros.listen(PointCloud2, f"kiss/{name}") for name in ("frame", "keypoints", "local_map")}
+    between = ros.listen(Odometry, "kiss/imu_odometry")
+    answers = ros.listen(Odometry, "kiss/odometry")
+    lidar = ImuLink(ros, *read_imu(SAMPLE), ros_arguments=remappings)
+    lidar.odom = answers
+    lidar.play(drive[:5])
+    ros.wait(lambda: between and clouds["local_map"] and len(clouds["frame"]) == len(clouds["keypoints"]) == 5)
+    stamp, points = drive[4]
+    assert stamp_of(clouds["frame"][-1]) == stamp_of(clouds["keypoints"][-1]) == stamp
+    assert 0 < clouds["keypoints"][-1].width < clouds["frame"][-1].width == len(points)
+
+
+@needs_launch
+@pytest.mark.parametrize(("argument", "content"), [("config_file", KISS_ICP_FILE), ("config", OWN_FILE)])
+def test_a_file_wins_over_defaults_and_an_argument_over_the_file(ros, tmp_path, argument, content):
+    (file := tmp_path / "settings.yaml").write_text(content)
+    launch(ros, "kiss_icp", "odometry_node", topic="cloud", base_frame="given", **{argument: file})
+    expected = {"base_frame": "given", "odom_frame": "file_odom", "invert_tf": False, "max_range": 70.0}
+    assert parameters_of(ros, "odometry_node").items() >= (expected | {"use_sim_time": True}).items()
+
+
+@needs_launch
+def test_without_a_file_the_defaults_are_kiss_icps(ros):
+    launch(ros, "kiss_icp", "odometry_node", topic="cloud", publish_odom_tf="false")
+    expected = {"base_frame": "", "odom_frame": "odom_lidar", "invert_tf": True, "publish_tf": False}
+    assert parameters_of(ros, "odometry_node").items() >= expected.items()
+
+
+@needs_launch
+@pytest.mark.parametrize(
+    ("name", "source", "answers"), [("kiss_icp", "bagfile", "kiss/odometry"), ("odometry", "input", "odom")]
+)
+def test_a_replayed_sample_gives_the_offline_poses(ros, offline_imu_poses, name, source, answers):
+    answers = ros.listen(Odometry, answers)
+    launch(ros, name, "odometry_node", topic="cloud", imu_topic="cloud_imu", **{source: SAMPLE})
+    ros.wait(lambda: answers and stamp_of(answers[-1]) >= 3_900_000_000)
+    # The replay does not wait for this listener, which may miss the first few.
+    assert_allclose(matrix(answers[-1]), offline_imu_poses[-1], atol=1e-4)
+
+
+@needs_launch
+def test_a_map_is_saved_at_ctrl_c_and_then_found(ros, drive, tmp_path):
+    mapping = launch(ros, "slam", "slam_node", input=SAMPLE, map_path=tmp_path / "map")
+    ros.status("slam_node", lambda status: status["processed"] == str(len(drive)))
+    ros.stop(mapping)
+    assert len(saved_stamps(tmp_path / "map")) == len(drive)
+
+    launch(ros, "localization", "slam_node", input=SAMPLE, map_path=tmp_path / "map")
+    ros.status("slam_node", lambda status: status.get("localized") == "true")
