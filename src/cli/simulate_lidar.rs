@@ -2,6 +2,7 @@
 
 use super::progress;
 use crate::io::atomic::{FolderLock, PendingFile, commit};
+use crate::io::folder::{holds_scans, scan_folder};
 use crate::io::text::format_stamp;
 use crate::io::{poses, write_ply};
 use crate::odometry::ImuSample;
@@ -99,8 +100,14 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     // Scans of an earlier, longer run would be taken for the rest of this one.
     let occupied = folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());
     anyhow::ensure!(!occupied, "{}: it already holds files; remove them or choose another --out", folder.display());
+    let recorded = scan_folder(&args.out);
+    anyhow::ensure!(
+        !holds_scans(&recorded),
+        "{}: it holds scans, whose times and poses would be replaced; choose another --out",
+        recorded.display()
+    );
 
-    // So would the IMU of another run.
+    // The IMU of another run would be taken for this one's.
     let imu_file = args.out.join("imu.csv");
     let is_stale = !args.imu && imu_file.exists();
     anyhow::ensure!(!is_stale, "{}: it is from another run; remove it or give --imu", imu_file.display());

@@ -177,6 +177,12 @@ def test_no_other_command_writes_into_a_map(tmp_path, short):
     assert contents(out) == saved
 
 
+def test_the_simulator_spares_a_recording(short):
+    before = contents(short)
+    assert "it holds scans" in fail("simulate", "lidar", "--scans", 1, "--out", short)
+    assert contents(short) == before
+
+
 def test_an_input_is_never_replaced_by_a_result(tmp_path, short):
     succeed("odometry", short, "--out", out := tmp_path / "out")
     (tmp_path / "link.txt").symlink_to(out / "poses_tum.txt")

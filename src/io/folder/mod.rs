@@ -47,7 +47,7 @@ pub(crate) fn scan_folder(folder: &Path) -> PathBuf {
 }
 
 /// A run's map.ply does not count, so that writing results into a bag's or a data set's folder leaves it what it was.
-pub(super) fn holds_scans(folder: &Path) -> bool {
+pub(crate) fn holds_scans(folder: &Path) -> bool {
     files_in(folder, is_cloud_file).is_ok_and(|files| files.iter().any(|file| !file.ends_with("map.ply")))
 }
 
