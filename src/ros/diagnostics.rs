@@ -55,6 +55,10 @@ impl Status {
         (self.values, self.problem, self.backend) = (outcome.values, outcome.problem, backend);
     }
 
+    fn has_error(&self) -> bool {
+        matches!(self.problem, Some(Problem::Error(_)))
+    }
+
     pub fn rejected(&mut self, cause: String) {
         self.rejected += 1;
         self.last_rejection = cause;
@@ -86,9 +90,9 @@ impl Diagnostics {
         self.published.elapsed() >= PERIOD
     }
 
-    /// Whether a `silence` has begun since the last report. That cannot wait for the next.
-    pub fn has_missed(&self, silence: Option<Duration>) -> bool {
-        silence.is_some() && !self.was_silent
+    /// Whether a `silence` or an error has begun since the last report. That cannot wait for the next.
+    pub fn has_missed(&self, silence: Option<Duration>, status: &Status) -> bool {
+        (silence.is_some() && !self.was_silent) || (status.has_error() && !self.previous.1.has_error())
     }
 
     /// The report of a node that computes. `silence` is how long its input has been overdue.

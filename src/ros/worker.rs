@@ -149,7 +149,7 @@ impl<H: Handler> Worker<H> {
                         followed = Instant::now();
                     }
                     let silence = H::STEADY_STAMP.and_then(|_| lock(&self.pulse).silence(Instant::now()));
-                    if diagnostics.is_due() || diagnostics.has_missed(silence) {
+                    if diagnostics.is_due() || diagnostics.has_missed(silence, &lock(&status)) {
                         let (counts, status) = (self.inbox.counts(), lock(&status).clone());
                         diagnostics.publish(node, stand_in.as_ref().unwrap_or(&input), silence, counts, status)?;
                     }

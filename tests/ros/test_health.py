@@ -27,8 +27,11 @@ def test_a_lasting_loss_of_tracking_is_an_error(ros, drive):
     lidar, (stamp, points) = LidarLink(ros), drive[0]
     scans, blinded = standing(drive[0]), np.full(100, np.nan, points.dtype)
     lidar.send(stamp, points)
+    # Just after a report, so that the next is a second away, and the loss must get one of its own.
+    reported = lidar.status_while_playing(scans, lambda status: status["level"] == OK)["stamp"]
     status = lidar.status_while_playing(((stamp, blinded) for stamp, _ in scans), lambda status: status["level"] > WARN)
     assert status["level"] == ERROR and "tracking has been lost" in status["message"]
+    assert status["stamp"] - reported < SECOND
     assert lidar.status_while_playing(scans, lambda status: status["level"] == OK)["lost"] == "false"
 
 
