@@ -18,6 +18,7 @@ from test_parameters import parameters_of
 
 needs_launch = pytest.mark.skipif(not importlib.util.find_spec("launch_ros"), reason="needs ROS 2's launch system")
 
+PATCHES = list((ROOT / "data/patches").glob("*.png"))
 KISS_ICP_FILE = """
 kiss_icp_node:
   ros__parameters: {base_frame: from_file, lidar_odom_frame: file_odom, invert_odom_tf: false, data: {max_range: 70.0}}
@@ -88,3 +89,10 @@ def test_a_map_is_saved_at_ctrl_c_and_then_found(ros, drive, tmp_path):
 
     launch(ros, "localization", "slam_node", input=SAMPLE, map_path=tmp_path / "map")
     ros.status("slam_node", lambda status: status.get("localized") == "true")
+
+
+@needs_launch
+def test_the_demo_feeds_every_node_its_sample(ros, drive):
+    launch(ros, "demo", "slam_node")
+    for node, count in [("slam_node", len(drive)), ("tracks_node", 8), ("template_cost_node", len(PATCHES))]:
+        ros.status(node, lambda status, count=count: status["processed"] == str(count))
