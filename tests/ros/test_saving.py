@@ -70,14 +70,20 @@ def test_a_tilde_is_home_and_a_replaced_map_is_put_aside(ros, drive, tmp_path, m
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "data/map-v1", tmp_path / "maps/office")
+    (tmp_path / "maps/office/map.pgm").write_text("edited by hand")
+    earlier = contents(tmp_path / "maps/office")
+    (tmp_path / "nav2").mkdir()
+    (tmp_path / "nav2/map.yaml").write_text("another program's")
     lidar = LidarLink(ros, node="slam_node", map_path="~/auto")
     lidar.play(drive[:5])
     saved = ros.call(SaveMap, "slam_node/save_map", path="~/maps/office")
     assert saved.success and f"the earlier one in {tmp_path}/maps/office-2" in saved.message
+    assert ros.call(SaveMap, "slam_node/save_map", path="~/nav2").success
     assert not ros.call(SaveMap, "slam_node/save_map", path="~someone/maps").success
     ros.stop(lidar.process)
     assert len(saved_stamps(tmp_path / "maps/office")) == len(saved_stamps(tmp_path / "auto")) == 5
-    assert saved_stamps(tmp_path / "maps/office-2") == saved_stamps(ROOT / "data/map-v1")
+    assert contents(tmp_path / "maps/office-2") == earlier
+    assert (tmp_path / "nav2-2/map.yaml").read_text() == "another program's"
     assert not list(tmp_path.glob("~*"))
 
 

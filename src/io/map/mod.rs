@@ -107,14 +107,33 @@ pub(crate) fn pending_files(map: &Map, grid: &GridConfig, folder: &Path) -> Resu
     Ok([cloud?].into_iter().chain(grid?).chain(own?).collect())
 }
 
+/// Copies what a save into `from` would replace, byte for byte: it may have been edited, or be another program's.
+#[cfg(feature = "ros")]
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
+    let _locks = [FolderLock::take(from)?, FolderLock::take(to)?];
+    let names = data_files(from).into_iter().map(|(_, name)| name).chain(FILES.map(String::from));
+    let copies = names.filter(|name| from.join(name).exists()).map(|name| {
+        let mut original = File::open(from.join(&name)).map_err(|error| Error::file(&from.join(&name), error))?;
+        PendingFile::with(&to.join(name), |file| std::io::copy(&mut original, file).map(drop))
+    });
+    atomic::commit(copies.collect::<Result<Vec<_>>>()?)
+}
+
+/// The checksum and the name of each.
+fn data_files(folder: &Path) -> Vec<(u32, String)> {
+    let data = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let crc32 = u32::from_str_radix(name.split(['-', '.']).nth(1)?, 16).ok()?;
+        (name == data_name(crc32)).then_some((crc32, name))
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(data).collect()
+}
+
 /// Removes the data files of earlier saves. The map is whole whether or not this succeeds.
 pub(crate) fn remove_stale_data(folder: &Path) {
-    let (Ok(current), Ok(entries)) = (Manifest::read(folder), fs::read_dir(folder)) else { return };
-    for name in entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()) {
-        let checksum = name.split(['-', '.']).nth(1).and_then(|digits| u32::from_str_radix(digits, 16).ok());
-        if checksum.is_some_and(|crc32| crc32 != current.crc32 && name == data_name(crc32)) {
-            fs::remove_file(folder.join(name)).ok();
-        }
+    let Ok(current) = Manifest::read(folder) else { return };
+    for (_, name) in data_files(folder).into_iter().filter(|(crc32, _)| *crc32 != current.crc32) {
+        fs::remove_file(folder.join(name)).ok();
     }
 }
 

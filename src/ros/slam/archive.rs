@@ -1,14 +1,10 @@
 //! Where maps go on disk, so that none is lost under another.
 
-use crate::io::map;
+use crate::io::map::{self, MANIFEST};
 use crate::slam::{GridConfig, Map};
 use crate::{Error, Result};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-
-const MANIFEST: &str = "map.json";
-/// What a save replaces. Other programs' maps have these names too.
-const MAP_FILES: [&str; 5] = [MANIFEST, "map.ply", "map.pgm", "map.yaml", "graph.g2o"];
 
 pub(super) struct Archive {
     map_path: Option<PathBuf>,
@@ -47,12 +43,8 @@ impl Archive {
         if map.submaps.is_empty() {
             return Err(Error::Input("nothing has been mapped yet".into()));
         }
-        let earlier = if self.may_write(folder) { None } else { map::load(folder).ok() };
-        let aside = earlier.map(|earlier| {
-            let aside = numbered(folder, is_free);
-            map::save(&earlier, &self.grid, &aside).map(|()| aside)
-        });
-        let aside = aside.transpose()?;
+        let aside = (!self.may_write(folder)).then(|| numbered(folder, is_free));
+        aside.as_deref().map_or(Ok(()), |aside| map::copy(folder, aside))?;
         self.write(map, folder).map(|()| aside)
     }
 
@@ -71,8 +63,9 @@ impl Archive {
     }
 }
 
+/// Other programs' maps have these names too.
 fn is_free(folder: &Path) -> bool {
-    !MAP_FILES.iter().any(|name| folder.join(name).exists())
+    !map::FILES.iter().any(|name| folder.join(name).exists())
 }
 
 /// The first of `folder`-2, `folder`-3 and so on that `suits`.
