@@ -2,16 +2,17 @@
 #include "kdtree.cuh"
 #include "pairs.cuh"
 
-constexpr float COVERED_VARIANCES = 9.0f, REMAINING_STEPS = 16.0f, FASTEST_COOLING = 1.0f / 32, SLOWEST_COOLING = 0.6f;
-constexpr float GRAZING = 0.02f;
+constexpr float COVERED_VARIANCES = 9.0f, REMAINING_STEPS = 16.0f, FASTEST_COOLING = 1.0f / 32, SLOWEST_COOLING = 0.8f;
+constexpr double OVER_RELAXATION = 2.0;
 // The four sets of sums, and places in them, as in src/registration/guided/survey.rs.
 constexpr u32 FIT = 0, CHECKS = 1, TIMED = 2, TWICE_TIMED = 3, SETS = 4;
 constexpr u32 WIDENING = 31, UNWEIGHTED = 21, INLIERS = 27, PLAIN_ERROR = 28, LIKELIHOOD = 29;
 
 struct Course {
     u32 iterations, points;
-    float tolerance, gate, kernel, widest_kernel, noise;
+    float tolerance, gate, kernel, widest_kernel, noise, least_variance, usual_range;
     Vec3 plane;
+    u32 takes_lone_points;
     unsigned char queue[QUEUE_STAGES];
 };
 
@@ -33,6 +34,8 @@ static_assert(sizeof(Guide) == 400 && sizeof(Outcome) == 1136, "as in src/regist
 // What every block of a team works out alike from the sums. The guide's start and gradient follow the pose.
 struct Progress {
     Guide guide;
+    // The last step, and its squared length under the Hessian.
+    double last[6], last_size;
     float heat, moved_since_match;
     u32 iterations;
     bool settled, done;
@@ -40,11 +43,20 @@ struct Progress {
     __device__ void advance(const double* sums, const Course& course) {
         done = true;
         if (sums[PAIRS] < FEWEST_PAIRS) return;
-        const Step step = solve(sums, [&](int, int, u32 k) { return guide.information[k]; }, [&](int i) { return guide.gradient[i]; });
+        Step step = solve(sums, [&](int, int, u32 k) { return guide.information[k]; }, [&](int i) { return guide.gradient[i]; });
+        double x[6] = {step.shift.x, step.shift.y, step.shift.z, step.turn.x, step.turn.y, step.turn.z}, along_last = 0, size = 0;
+#pragma unroll
+        for (int i = 0; i < 6; i++) {
+            const double gradient = sums[GRADIENT + i] + guide.gradient[i];
+            along_last -= gradient * last[i], size -= gradient * x[i];
+        }
+        const double stretch = along_last > 0 && 2 * along_last * along_last > size * last_size ? OVER_RELAXATION : 1;
+        step = {step.shift * stretch, step.turn * stretch}, last_size = size * stretch * stretch;
+#pragma unroll
+        for (int i = 0; i < 6; i++) last[i] = x[i] *= stretch;
         const float moved = length(step, sums);
         if (!(moved < infinity())) return;
         guide.start = {rotation_by(step.turn) * guide.start.rotation, guide.start.translation + step.shift};
-        const double x[6] = {step.shift.x, step.shift.y, step.shift.z, step.turn.x, step.turn.y, step.turn.z};
 #pragma unroll
         for (int i = 0; i < 6; i++) {
             double pull = guide.gradient[i];
@@ -78,6 +90,43 @@ __device__ inline void add_equations(float* sums, const float* jacobian, float d
     for (int i = 0; i < 6; i++) sums[GRADIENT + i] += weight * distance * jacobian[i];
 }
 
+// A pair's distance along one normal. Twin of src/registration/guided/residual.rs.
+struct Residual {
+    static constexpr float GRAZING = 0.02f, LEAST_RECEDING = 0.3f, MOST_RECEDING = 0.9995f;
+    static constexpr float EDGE_TILT = 0.1f, EDGE_FREEDOM = 8.0f, SCATTER_SHARE = 0.3f;
+    static constexpr float COVERED_UNEVENNESS = 16.0f, LONE_SCATTER = 0.1f, LONE_DOUBT = 0.5f;
+    Vec3 normal;
+    float precision, slack;
+    Vec3 tilts[2];
+
+    __device__ void weigh(float unevenness, float weight, const Course& course) {
+        precision = weight * course.least_variance / (course.least_variance + unevenness), slack = COVERED_UNEVENNESS * unevenness;
+    }
+
+    // False if the pair measures nothing.
+    __device__ bool measure(const Surface& surface, Vec3 lever, Vec3 offset, const Course& course) {
+        const float range = sqrtf(dot(lever, lever)), range_variance = course.noise * course.noise;
+        const bool has_rays = course.usual_range > 0;
+        const Vec3 ray = lever * (1 / range);
+        const float along = dot(surface.axis, ray);
+        float scatter, tilt;
+        if (surface.is_wide()) {
+            if (has_rays && fabsf(dot(surface.normal, ray)) < GRAZING) return false;
+            normal = surface.normal, scatter = surface.thickness, tilt = fmaxf(scatter, range_variance) / surface.width;
+        } else if (has_rays && fabsf(along) >= LEAST_RECEDING && fabsf(along) < MOST_RECEDING) {
+            const Vec3 facing = ray - surface.axis * along;
+            normal = facing * rsqrtf(dot(facing, facing)), scatter = surface.width / EDGE_FREEDOM, tilt = EDGE_TILT;
+        } else {
+            return false;
+        }
+        tilts[0] = cross(normal, surface.axis) * sqrtf(tilt), tilts[1] = surface.axis * sqrtf(fmaxf(scatter, range_variance) / surface.length);
+        const float by_tilts = dot(tilts[0], offset) * dot(tilts[0], offset) + dot(tilts[1], offset) * dot(tilts[1], offset);
+        const float nearness = has_rays ? fminf(range / course.usual_range, 1) : 1;
+        weigh(SCATTER_SHARE * scatter + by_tilts, nearness, course);
+        return true;
+    }
+};
+
 // One visit to all pairs.
 struct Pass {
     const Course& course;
@@ -92,7 +141,9 @@ struct Pass {
     }
 
     // Adds a pair's distance along one normal to one set of sums.
-    template <u32 SET> __device__ void add(float* sums, Vec3 lever, float time, Vec3 normal, float distance, float precision, float tilt) const {
+    template <u32 SET> __device__ void add(float* sums, Vec3 lever, Vec3 offset, float time, const Residual& residual) const {
+        const Vec3 normal = residual.normal;
+        const float distance = dot(normal, offset), precision = residual.precision;
         const Vec3 arm = cross(lever, normal);
         const float jacobian[6] = {normal.x, normal.y, normal.z, arm.x, arm.y, arm.z};
         float widening = 0;
@@ -107,14 +158,14 @@ struct Pass {
             widening = heat * fminf(COVERED_VARIANCES * variance, course.widest_kernel * course.widest_kernel);
         }
         // Geman-McClure. A pair under a wider kernel is that much less certain.
-        const float narrow = course.kernel * course.kernel, wide = narrow + widening, root = wide / (wide + distance * distance);
+        const float narrow = course.kernel * course.kernel + residual.slack, wide = narrow + widening, root = wide / (wide + distance * distance);
         const float weight = root * root * precision * narrow / wide;
         if (SET == FIT) {
             add_equations(sums, jacobian, distance, weight);
             sums[PAIRS] += 1, sums[SQUARED_ERROR] += weight * distance * distance, sums[WEIGHT] += weight;
             sums[SQUARED_LEVER] += weight * dot(lever, lever), sums[WIDENING] += widening;
         } else if (SET == CHECKS) {
-            add_hessian(sums, lever, (Mat3::diagonal(1) + outer(normal, normal * -1.0f)) * (weight * tilt));
+            add_hessian(sums, lever, (outer(residual.tilts[0], residual.tilts[0]) + outer(residual.tilts[1], residual.tilts[1])) * weight);
             add_outer<3>(sums + UNWEIGHTED, jacobian, precision);
             sums[PLAIN_ERROR] += distance * distance, sums[LIKELIHOOD] += root * root;
         } else {
@@ -123,15 +174,23 @@ struct Pass {
     }
 
     template <u32 SET> __device__ void add_pair(float* sums, float4 source, Vec3 target, const Surface& surface) const {
-        const Vec3 lever = rotation * xyz(source), offset = lever + translation - target, normal = surface.normal;
+        const Vec3 lever = rotation * xyz(source), offset = lever + translation - target;
         if (squared_norm(offset) >= squared_gate(lever)) return;
         if (SET == CHECKS) sums[INLIERS] += 1;
-        if (!(surface.width > 0) || dot(normal, lever) * dot(normal, lever) < GRAZING * GRAZING * dot(lever, lever)) return;
-        const float range_variance = course.noise * course.noise, distance = dot(normal, offset);
-        const float tilt = fmaxf(surface.thickness, range_variance) / surface.width;
-        const float precision = range_variance / (range_variance + surface.thickness + tilt * (dot(offset, offset) - distance * distance));
-        add<SET>(sums, lever, source.w, normal, distance, precision, tilt);
-        if (dot(course.plane, course.plane) > 0) add<SET>(sums, lever, source.w, course.plane, dot(course.plane, offset), precision, 0);
+        Residual residual;
+        // A surface gives one distance, a 2D scanner's plane a second, and a lone point one along each axis.
+        const bool is_lone = course.takes_lone_points && surface.length == 0;
+        if (is_lone) residual.weigh(Residual::LONE_SCATTER * course.gate * course.gate, 1, course);
+        else if (!residual.measure(surface, lever, offset, course)) return;
+        const u32 distances = is_lone ? 3 : dot(course.plane, course.plane) > 0 ? 2 : 1;
+#pragma unroll 1
+        for (u32 k = 0; k < distances; k++) {
+            if (is_lone || k > 0) {
+                residual.normal = is_lone ? Vec3{float(k == 0), float(k == 1), float(k == 2)} : course.plane;
+                residual.tilts[0] = residual.normal * (is_lone ? Residual::LONE_DOUBT : 0), residual.tilts[1] = {};
+            }
+            add<SET>(sums, lever, offset, source.w, residual);
+        }
     }
 };
 
@@ -173,8 +232,9 @@ extern "C" __global__ void __launch_bounds__(BLOCK)
     const Pairs pairs{source_points, target_points, target_surfaces, matches, count, sampled, share};
     // The guides are in host memory, so they are fetched in one go.
     if (threadIdx.x < sizeof(Guide) / 8) ((u64*)&progress.guide)[threadIdx.x] = ((const u64*)&guides[team.index])[threadIdx.x];
+    if (threadIdx.x < 6) progress.last[threadIdx.x] = 0;
     if (threadIdx.x == 0)
-        progress.heat = 1, progress.moved_since_match = infinity(), progress.iterations = 0, progress.settled = false,
+        progress.last_size = 0, progress.heat = 1, progress.moved_since_match = infinity(), progress.iterations = 0, progress.settled = false,
         progress.done = course.iterations == 0;
     __syncthreads();
 

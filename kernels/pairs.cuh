@@ -3,13 +3,19 @@
 #include "step.cuh"
 
 constexpr u32 FEWEST_PAIRS = 6, QUEUE_STAGES = 16;
-constexpr float REMATCH_TOLERANCES = 5.0f;
+constexpr float REMATCH_TOLERANCES = 5.0f, MIN_WIDTH = 0.1f;
 
 // As in src/registration/surface.rs.
 struct __align__(16) Surface {
     Vec3 normal;
-    float flat, thickness, width, unused[2];
+    float flat;
+    Vec3 axis;
+    float thickness, width, length, unused[2];
+
+    __device__ bool is_wide() const { return width > MIN_WIDTH * length; }
 };
+
+static_assert(sizeof(Surface) == 48, "as in src/registration/cuda.rs");
 
 // `lever` runs from the source's origin to the point.
 __device__ inline void add_hessian(float* sums, Vec3 lever, const Mat3& weight) {

@@ -2,8 +2,14 @@
 #include "kdtree.cuh"
 #include "pairs.cuh"
 
-constexpr u32 NEIGHBOURS = 10, FEWEST_NEIGHBOURS = 5;
-constexpr float MAX_THICKNESS = 0.4f, MIN_WIDTH = 0.1f;
+constexpr u32 NEIGHBOURS = 10, FEWEST_NEIGHBOURS = 5, FEWEST_IN_A_PART = 3;
+constexpr float MAX_THICKNESS = 0.4f, MIXED = 0.2f;
+
+struct Fitting {
+    float squared_radius;
+    Vec3 plane;
+    u32 splits;
+};
 
 // The nearest few, ascending. Indexed by constants only, so that they stay in registers.
 struct NearestFew {
@@ -28,35 +34,54 @@ struct NearestFew {
     }
 };
 
-// One thread takes one point in sorted order, and writes its surface. Where all points lie in a plane with the normal
-// `plane`, that is their line, drawn out along this normal.
-extern "C" __global__ void fit_surfaces(const float4* points, const Node* nodes, const u32* count, float squared_radius,
-                                        Vec3 plane, Surface* surfaces) {
+// The sums over some neighbours' offsets from a point.
+struct Moments {
+    Vec3 sum{0, 0, 0};
+    Mat3 products = Mat3::diagonal(0);
+    u32 count = 0;
+
+    __device__ void add(Vec3 offset) { sum = sum + offset, products = products + outer(offset, offset), count++; }
+
+    // All zero where there are fewer than `fewest`.
+    __device__ Surface surface(u32 fewest, Vec3 plane) const {
+        const auto trace_of = [](const Mat3& m) { return m.x.x + m.y.y + m.z.z; };
+        const Mat3 own = products + outer(sum, sum * (-1.0f / count)), scatter = own + outer(plane, plane * trace_of(own));
+        const float trace = trace_of(scatter);
+        if (count < fewest || !(trace > 0)) return {};
+        Mat3 axes;
+        const Vec3 spread = eigen(scatter * (1 / trace), axes);
+        const bool flat = spread.y > MIN_WIDTH * spread.z && spread.x < MAX_THICKNESS * spread.y;
+        const float thickness = count > 3 ? fmaxf(spread.x, 0) / (count - 3) : spread.y;
+        return {axes.x, float(flat), axes.z, thickness * trace, spread.y * trace, spread.z * trace, {}};
+    }
+};
+
+// One thread takes one point in sorted order, and writes its surface.
+extern "C" __global__ void fit_surfaces(const float4* points, const Node* nodes, const u32* count, Fitting fitting, Surface* surfaces) {
     const u32 place = thread_index();
     if (place >= *count) return;
     const Vec3 centre = xyz(points[place]);
     NearestFew nearest;
 #pragma unroll
-    for (u32 i = 0; i < NEIGHBOURS; i++) nearest.squared_distances[i] = squared_radius, nearest.places[i] = NONE;
+    for (u32 i = 0; i < NEIGHBOURS; i++) nearest.squared_distances[i] = fitting.squared_radius, nearest.places[i] = NONE;
     search({points, nodes, *count}, centre, 0, nearest);
 
-    Vec3 sum{0, 0, 0};
-    Mat3 products = Mat3::diagonal(0), axes;
-    u32 found = 0;
+    // Of all neighbours, or of those on the centre's side of the plane through `mean`.
+    const auto moments_of = [&](Vec3 normal, Vec3 mean) {
+        Moments moments;
 #pragma unroll
-    for (u32 i = 0; i < NEIGHBOURS; i++) {
-        if (nearest.places[i] == NONE) continue;
-        const Vec3 offset = xyz(points[nearest.places[i]]) - centre;
-        sum = sum + offset, products = products + outer(offset, offset), found++;
+        for (u32 i = 0; i < NEIGHBOURS; i++) {
+            if (nearest.places[i] == NONE) continue;
+            const Vec3 offset = xyz(points[nearest.places[i]]) - centre;
+            if ((dot(normal, offset - mean) > 0) == (dot(normal, mean) < 0)) moments.add(offset);
+        }
+        return moments;
+    };
+    const Moments all = moments_of({}, {});
+    Surface surface = all.surface(FEWEST_NEIGHBOURS, fitting.plane);
+    if (fitting.splits && surface.is_wide() && surface.thickness * all.count > MIXED * surface.width) {
+        const Surface part = moments_of(surface.normal, all.sum * (1.0f / all.count)).surface(FEWEST_IN_A_PART, fitting.plane);
+        if (part.length > 0 && (!part.is_wide() || part.thickness * surface.width < surface.thickness * part.width)) surface = part;
     }
-    const auto trace_of = [](const Mat3& m) { return m.x.x + m.y.y + m.z.z; };
-    const Mat3 own = products + outer(sum, sum * (-1.0f / found)), scatter = own + outer(plane, plane * trace_of(own));
-    const float trace = trace_of(scatter);
-    if (found < FEWEST_NEIGHBOURS || !(trace > 0)) {
-        surfaces[place] = {};
-        return;
-    }
-    const Vec3 spread = eigen(scatter * (1 / trace), axes);
-    const bool is_wide = spread.y > MIN_WIDTH * spread.z, flat = is_wide && spread.x < MAX_THICKNESS * spread.y;
-    surfaces[place] = {axes.x, float(flat), fmaxf(spread.x, 0) * trace / (found - 3), is_wide ? spread.y * trace : 0, {}};
+    surfaces[place] = surface;
 }

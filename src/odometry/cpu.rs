@@ -5,6 +5,7 @@ use super::stages::{MapUpdate, SURFACE_VOXELS, Stages};
 use super::sweep::Sweep;
 use crate::Result;
 use crate::cloud::{Cloud, Filter, Point, thin_indices};
+use crate::registration::Fitting;
 use crate::registration::cpu::Surfaces;
 use crate::registration::guided::{Course, Guide, Survey};
 use nalgebra::{Matrix3, Vector3};
@@ -71,8 +72,7 @@ impl Stages for CpuStages {
         self.map = Surfaces::with_fitted(
             kept.map(|index| merged[index]).collect(),
             fitted,
-            SURFACE_VOXELS * voxel_size,
-            plane,
+            Fitting::for_map(SURFACE_VOXELS * voxel_size, plane),
         )?;
         Ok(())
     }

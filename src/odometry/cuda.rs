@@ -7,6 +7,7 @@ use crate::Result;
 use crate::cloud::cuda::{DeviceCloud, Thinner, Uploader, resident_grid};
 use crate::cloud::{Cloud, Filter, Point};
 use crate::gpu::{Gpu, Kernel, ptx};
+use crate::registration::Fitting;
 use crate::registration::cuda::DeviceSurfaces;
 use crate::registration::guided::{Course, Guide, GuidedSolver, Survey};
 
@@ -86,7 +87,7 @@ impl Stages for CudaStages {
             &[&map.points, &map.count, &keypoints.points, &keypoints.count, update, &merged.points, &merged.count],
         )?;
         self.thinner.thin(&self.merged, &Filter::voxels(voxel_size), &mut self.map)?;
-        self.surfaces.build(&self.map, SURFACE_VOXELS * voxel_size, plane)?;
+        self.surfaces.build(&self.map, &Fitting::for_map(SURFACE_VOXELS * voxel_size, plane))?;
         self.map.bound = self.map.fetch_count(&self.gpu)?;
         Ok(())
     }

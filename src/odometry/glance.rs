@@ -8,8 +8,10 @@ use nalgebra::Vector3;
 const SAMPLE: usize = 509;
 /// Directions round the sensor's z axis.
 pub(super) const SECTORS: usize = 32;
-/// So many of the sample within this many metres of its farthest are no surface, but a simulator's rays without a hit.
-const MISSES: (usize, f32) = (5, 1e-3);
+/// So many of the sample whose ranges agree to within this many metres are no surface, but a simulator's rays without
+/// a hit. Only the noise of a real return reaches beyond them, by at most so many metres.
+const MISSES: (usize, f32) = (6, 2e-4);
+const BEYOND_MISSES: f32 = 0.15;
 /// Times are searched in runs of this many, since only a few runs can hold the first or the last.
 const RUN: usize = 1024;
 /// No sweep reaches further from its stamp, in seconds.
@@ -97,11 +99,13 @@ impl Glance {
     /// A range just short of the one that the scan gives to rays without a hit, if it does that. One that is `known`
     /// holds until a point lies beyond it.
     pub fn range_of_misses(&self, known: Option<f32>) -> Option<f32> {
-        let ranges = self.0.iter().map(|point| Vector3::from(*point).norm());
-        let farthest = ranges.clone().fold(0.0, f32::max);
-        let is_dome = ranges.filter(|range| farthest - range < MISSES.1).count() >= MISSES.0;
+        let mut ranges: Vec<f32> = self.0.iter().map(|point| Vector3::from(*point).norm()).collect();
+        let least = ranges.iter().fold(0.0, |farthest, range| range.max(farthest)) - BEYOND_MISSES;
+        ranges.retain(|range| *range > least);
+        ranges.sort_by(f32::total_cmp);
+        let dome = ranges.windows(MISSES.0).rfind(|run| run[MISSES.0 - 1] - run[0] < MISSES.1);
         // In whole centimetres, so that it does not depend on the sample.
-        is_dome.then(|| ((farthest * 100.0).round() - 1.0) / 100.0).or(known.filter(|known| farthest < known + 0.02))
+        dome.map(|run| ((run[0] * 100.0).round() - 1.0) / 100.0).or(known.filter(|known| least < *known))
     }
 
     /// The share of the points in each sector.

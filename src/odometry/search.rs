@@ -10,18 +10,35 @@ use crate::Result;
 use crate::registration::guided::{Course, Evidence, Guide, Survey, step_between};
 use nalgebra::{Isometry3, Matrix3, Matrix6, Vector3, Vector6};
 
-/// The most iterations, the points, and the tolerance in kernels, of each kind of run.
-type Effort = (u32, u32, f32);
-const GLIMPSE: Effort = (7, 250, 0.2);
-const ROUGH: Effort = (u32::MAX, 1000, 0.1);
-const FINE: Effort = (u32::MAX, 6000, 0.03);
-/// How many glimpses of a round go on to a rough fit.
+/// How thorough a run is.
+struct Effort {
+    iterations: u32,
+    points: u32,
+    /// In kernels.
+    tolerance: f32,
+    /// Whether it is to find a pose rather than to measure one.
+    searches: bool,
+}
+
+const GLIMPSE: Effort = Effort { iterations: 7, points: 200, tolerance: 0.2, searches: true };
+const FINAL: Effort = Effort { iterations: 20, points: 500, tolerance: 0.1, searches: true };
+const ROUGH: Effort = Effort { iterations: u32::MAX, points: 1000, tolerance: 0.1, searches: true };
+const FINE: Effort = Effort { iterations: u32::MAX, points: 6000, tolerance: 0.03, searches: false };
+/// How many glimpses of a round go on to the final.
 const FINALISTS: usize = 3;
 /// A scan is deskewed and refined again, at most so often, while that moves its points by more than a kernel.
 const REFINEMENTS: usize = 3;
 /// A scan's points are far from independent. This is how many independent things it sees facing each way, and so what
 /// turns its support into a log likelihood.
-const WITNESSES: f64 = 12.0;
+const WITNESSES: f64 = 5.0;
+/// The log odds that another place must be able to win by for a search to begin, and what each round of it adds.
+const WORTH_A_SEARCH: f64 = 5.0;
+const WORTH_A_ROUND: f64 = 3.0;
+/// The agreement of a sound fit, until there is experience, and how far below the usual that of a wrong one lies.
+const SOUND_AGREEMENT: f64 = -0.5;
+const CONTRADICTED: f64 = 1.5;
+/// With a smaller share of its points on a surface, a scan is nowhere.
+const LEAST_SCORE: f64 = 0.03;
 /// The log odds for a fit that lies where the wheels say.
 const WHEELS_ARE_RIGHT: f64 = 6.0;
 /// The weight of the newest scan in what is usual.
@@ -46,7 +63,7 @@ impl Default for Experience {
 
 impl Experience {
     pub fn learn(&mut self, fit: &Fit, turn: &Vector3<f64>) {
-        let now = [fit.survey.support(), fit.survey.agreement()];
+        let now = [fit.quality - fit.survey.agreement(), fit.survey.agreement()];
         self.usual = Some(self.usual.map_or(now, |usual| [0, 1].map(|i| usual[i] + SMOOTHING * (now[i] - usual[i]))));
         self.turns += turn * turn.transpose();
         self.hold = fit.evidence.hold;
@@ -58,13 +75,15 @@ impl Experience {
         principal.eigenvectors.column(principal.eigenvalues.imax()).into()
     }
 
-    fn is_convincing(&self, fit: &Fit) -> bool {
-        self.usual.is_some_and(|[support, _]| fit.survey.support() > support - 0.5)
+    /// The log odds by which a fit as good as usual would beat this one, if both were as plausible.
+    fn shortfall(&self, fit: &Fit) -> f64 {
+        let [support, agreement] = self.usual.unwrap_or([fit.survey.support(), SOUND_AGREEMENT]);
+        WITNESSES * (support + agreement - fit.survey.support() - fit.survey.agreement())
     }
 
     pub fn is_plausible(&self, fit: &Fit) -> bool {
-        let [support, agreement] = self.usual.unwrap_or([-5.0, -1.0]);
-        fit.survey.score > 0.03 && fit.survey.agreement() > agreement - 1.5
+        let agreement = self.usual.map_or(2.0 * SOUND_AGREEMENT, |[_, agreement]| agreement);
+        fit.survey.score > LEAST_SCORE && fit.survey.agreement() > agreement - CONTRADICTED
     }
 }
 
@@ -78,6 +97,8 @@ pub(super) struct Fit {
     pub posterior: Posterior,
     /// The logarithm of its likelihood times its prior.
     pub merit: f64,
+    /// Support plus agreement while it was searched for, which is what later searches are held against.
+    quality: f64,
 }
 
 /// What one scan's alignment has to work with.
@@ -114,7 +135,10 @@ impl Search<'_> {
         guide.information += self.experience.hold;
         let guides: Vec<Guide> = [guide].into_iter().chain(self.by_wheels.map(|pose| self.unguided(pose))).collect();
         let fit = self.ranked(prior, prior.state(), &guides, ROUGH)?.swap_remove(0);
-        let is_convincing = self.experience.is_convincing(&fit);
+        let plausibility = prior.plausibility(&self.resolution());
+        let surprise = plausibility(&prior.state().pose) - plausibility(&fit.survey.pose);
+        let is_convincing =
+            self.experience.usual.is_some() && self.experience.shortfall(&fit) + surprise < WORTH_A_SEARCH;
         Ok((fit, is_convincing))
     }
 
@@ -131,24 +155,26 @@ impl Search<'_> {
         let unturned = Isometry3::from_parts(predicted.translation, self.last.rotation);
         let guesses: Vec<_> = others.iter().copied().chain([predicted, unturned, self.last]).collect();
         best = better(best, self.best_of(prior, &guesses, usize::MAX)?);
-        if self.experience.is_convincing(&best) {
-            return Ok(best);
-        }
+        let plausibility = prior.plausibility(&self.resolution());
         let lattice = Lattice {
             centre: if prior.model == Model::Inertial { predicted } else { unturned.lerp_slerp(&predicted, 0.5) },
             spread: prior.spread(),
             step: predicted.translation.vector - self.last.translation.vector,
-            axis: predicted.rotation * self.experience.axis(thinnest),
+            axis: self.last.rotation * self.experience.axis(thinnest),
             voxel_size: self.voxel_size,
         };
-        for starts in lattice.rounds() {
+        for (round, mut starts) in lattice.rounds().into_iter().enumerate() {
+            // A start is worth a glimpse only if a fit there, as good as usual, would beat the best.
+            let enough =
+                plausibility(&best.survey.pose) - self.experience.shortfall(&best) + WORTH_A_ROUND * (round + 1) as f64;
+            starts.retain(|start| plausibility(start) > enough);
+            if starts.is_empty() {
+                continue;
+            }
             let guides: Vec<Guide> = starts.into_iter().map(|start| self.unguided(start)).collect();
             let found: Vec<_> =
                 self.ranked(prior, prior.state(), &guides, GLIMPSE)?.iter().map(|fit| fit.survey.pose).collect();
             best = better(best, self.best_of(prior, &found, FINALISTS)?);
-            if self.experience.is_convincing(&best) {
-                break;
-            }
         }
         Ok(best)
     }
@@ -158,7 +184,7 @@ impl Search<'_> {
         let is_new = |i: &usize| starts[..*i].iter().all(|earlier| !self.are_near(earlier, &starts[*i], 1.0));
         let guides: Vec<Guide> =
             (0..starts.len()).filter(is_new).take(most).map(|i| self.unguided(starts[i])).collect();
-        Ok(self.ranked(prior, prior.state(), &guides, ROUGH)?.swap_remove(0))
+        Ok(self.ranked(prior, prior.state(), &guides, FINAL)?.swap_remove(0))
     }
 
     /// Aligns in earnest from a rough fit, deskewed as that suggests.
@@ -166,9 +192,10 @@ impl Search<'_> {
         for _ in 0..REFINEMENTS {
             let start = fit.posterior.state;
             self.deskew(&start, prior.model)?;
-            let mut guide = prior.guide(start.pose, &fit.posterior.prior_covariance(), Matrix6::zeros());
+            let spread = if fit.survey.settled { Matrix6::zeros() } else { self.resolution() };
+            let mut guide = prior.guide(start.pose, &fit.posterior.prior_covariance(), spread);
             guide.information += fit.evidence.hold;
-            fit = self.ranked(prior, &start, &[guide], FINE)?.swap_remove(0);
+            fit = Fit { quality: fit.quality, ..self.ranked(prior, &start, &[guide], FINE)?.swap_remove(0) };
             let change = start.motion_to(&fit.posterior.state) * (self.timing.last - self.timing.middle());
             if self.displacement(&change.fixed_rows::<6>(6).into()) < self.course.kernel.into() {
                 break;
@@ -183,6 +210,11 @@ impl Search<'_> {
         Guide { start, information, gradient: Vector6::zeros(), spread: cell(self.voxel_size) }
     }
 
+    /// The covariance within which two fits are the same place.
+    fn resolution(&self) -> Matrix6<f64> {
+        cell(self.voxel_size) / 16.0
+    }
+
     /// About how far a step of the pose moves a point at the median range.
     fn displacement(&self, step: &Vector6<f64>) -> f64 {
         step.xyz().norm() + step.fixed_rows::<3>(3).norm() * super::scale::range_of(self.voxel_size)
@@ -194,8 +226,10 @@ impl Search<'_> {
 
     /// A fit from each guide, the best first.
     fn ranked(&mut self, prior: &Prior, deskewed: &State, guides: &[Guide], effort: Effort) -> Result<Vec<Fit>> {
-        let course = self.course.iterating(effort.0.min(self.max_iterations), effort.1, effort.2);
+        let course = if effort.searches { self.course.with_lone_points() } else { self.course };
+        let course = course.iterating(effort.iterations.min(self.max_iterations), effort.points, effort.tolerance);
         let surveys = self.map.align(guides, &course)?;
+        let plausibility = prior.plausibility(&self.resolution());
         let rate = |survey: Survey| {
             let mut evidence = survey.evidence();
             if self.is_opening {
@@ -204,10 +238,10 @@ impl Search<'_> {
             let fitted = deskewed.at(survey.pose);
             let posterior = prior.given(&evidence, &fitted);
             let suits_wheels = self.by_wheels.is_some_and(|pose| self.are_near(&pose, &survey.pose, 2.0));
-            let merit = WITNESSES * (survey.support() + 1.0 * survey.agreement())
-                + posterior.log_likelihood
-                + if suits_wheels { WHEELS_ARE_RIGHT } else { 0.0 };
-            Fit { survey, evidence, fitted, posterior, merit }
+            let quality = survey.support() + survey.agreement();
+            let merit =
+                WITNESSES * quality + plausibility(&survey.pose) + if suits_wheels { WHEELS_ARE_RIGHT } else { 0.0 };
+            Fit { quality, survey, evidence, fitted, posterior, merit }
         };
         let mut fits: Vec<Fit> = surveys.into_iter().map(rate).collect();
         fits.sort_by(|a, b| b.merit.total_cmp(&a.merit));

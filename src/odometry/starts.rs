@@ -63,10 +63,11 @@ impl Lattice {
 
         let pose = |node: &[i32; 5]| {
             let [ahead, aside, turn, roll, pitch] = node.map(f64::from);
-            let turn =
-                UnitQuaternion::from_scaled_axis((self.axis * turn + along * roll + across * pitch) * TURN_SPACING);
-            let position = self.centre.translation.vector + (along * ahead + across * aside) * spacing;
-            Isometry3::from_parts(position.into(), turn * self.centre.rotation)
+            let turned = |turn: Vector3<f64>| UnitQuaternion::from_scaled_axis(turn * TURN_SPACING);
+            // A turn on the way bends the step by half its angle.
+            let step = turned(self.axis * turn / 2.0) * (self.step + (along * ahead + across * aside) * spacing);
+            let rotation = turned(self.axis * turn + along * roll + across * pitch) * self.centre.rotation;
+            Isometry3::from_parts((self.centre.translation.vector - self.step + step).into(), rotation)
         };
         [&likely[..ROUNDS[0]], &likely[ROUNDS[0]..], &circle].map(|nodes| nodes.iter().map(pose).collect())
     }

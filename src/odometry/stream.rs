@@ -21,11 +21,13 @@ pub(super) fn after(stamp: i64, seconds: f64) -> i64 {
 pub(super) struct Stream<T> {
     samples: VecDeque<(i64, T)>,
     late_in_a_row: u32,
+    /// The last scans' stamps, so that a few stray ones cost no samples.
+    reached: VecDeque<i64>,
 }
 
 impl<T> Default for Stream<T> {
     fn default() -> Self {
-        Self { samples: VecDeque::new(), late_in_a_row: 0 }
+        Self { samples: VecDeque::new(), late_in_a_row: 0, reached: VecDeque::new() }
     }
 }
 
@@ -59,6 +61,9 @@ impl<T> Stream<T> {
 
     /// Drops what no scan after `stamp` will need, but for one sample.
     pub fn forget_before(&mut self, stamp: i64) {
+        self.reached.drain(..(self.reached.len() + 1).saturating_sub(LATE_IN_A_ROW as usize));
+        self.reached.push_back(stamp);
+        let stamp = self.reached.iter().fold(stamp, |earliest, stamp| earliest.min(*stamp));
         self.samples.drain(..self.first_from(stamp.saturating_sub(HISTORY)).saturating_sub(1));
     }
 }

@@ -3,7 +3,7 @@
 use super::guided::{Course, Guide, Survey};
 use super::matcher::Aligner;
 use super::step::{self, FEWEST_PAIRS, PAIRS, SQUARED_ERROR, SQUARED_LEVER, Sums, WEIGHT};
-use super::surface::Surface;
+use super::surface::{Fitting, Surface};
 use super::{Method, Registration, Schedule};
 use crate::Result;
 use crate::cloud::Point;
@@ -23,26 +23,21 @@ pub(crate) struct Surfaces {
     pub points: Vec<Point>,
     pub fitted: Vec<OnceLock<Surface>>,
     pub(super) tree: CpuTree,
-    squared_radius: f32,
-    /// The normal of the plane that holds all points, or zero.
-    plane: Point,
+    fitting: Fitting,
 }
 
 impl Surfaces {
-    /// Neighbours count within `radius`.
-    pub fn new(points: Vec<Point>, radius: f32) -> Result<Self> {
+    fn new(points: Vec<Point>) -> Result<Self> {
         let fitted = vec![OnceLock::new(); points.len()];
-        Self::with_fitted(points, fitted, radius, [0.0; 3])
+        Self::with_fitted(points, fitted, Fitting::PLAIN)
     }
 
-    pub fn with_fitted(points: Vec<Point>, fitted: Vec<OnceLock<Surface>>, radius: f32, plane: Point) -> Result<Self> {
-        Ok(Self { tree: CpuTree::new(&points)?, points, fitted, squared_radius: radius * radius, plane })
+    pub fn with_fitted(points: Vec<Point>, fitted: Vec<OnceLock<Surface>>, fitting: Fitting) -> Result<Self> {
+        Ok(Self { tree: CpuTree::new(&points)?, points, fitted, fitting })
     }
 
     pub(super) fn at(&self, index: usize) -> &Surface {
-        self.fitted[index].get_or_init(|| {
-            Surface::fit(&self.points[index], &self.points, &self.tree, self.squared_radius, self.plane.into())
-        })
+        self.fitted[index].get_or_init(|| Surface::fit(&self.points[index], &self.points, &self.tree, &self.fitting))
     }
 
     /// Aligns `source` to these points from each start. GICP needs `source_surfaces`, in the order of `source`.
@@ -166,7 +161,7 @@ impl Aligner for CpuAligner {
     }
 
     fn set_target(&mut self, points: &[Point]) -> Result<()> {
-        self.target = Surfaces::new(points.to_vec(), f32::INFINITY)?;
+        self.target = Surfaces::new(points.to_vec())?;
         Ok(())
     }
 
@@ -176,7 +171,7 @@ impl Aligner for CpuAligner {
     }
 
     fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
-        let surfaces = (schedule.method() == Method::Gicp).then(|| Surfaces::new(self.source.clone(), f32::INFINITY));
+        let surfaces = (schedule.method() == Method::Gicp).then(|| Surfaces::new(self.source.clone()));
         Ok(self.target.align(&self.source, surfaces.transpose()?.as_ref(), starts, schedule))
     }
 }

@@ -3,7 +3,7 @@
 use super::guided::{Course, Guide, GuidedSolver, Survey};
 use super::matcher::Aligner;
 use super::step::Sums;
-use super::{Method, Registration, Schedule};
+use super::{Fitting, Method, Registration, Schedule};
 use crate::Result;
 use crate::cloud::Point;
 use crate::cloud::cuda::{DeviceCloud, NULL, Uploader, resident_grid};
@@ -59,7 +59,7 @@ impl From<&Outcome> for Registration {
 pub(crate) struct DeviceSurfaces {
     pub(super) tree: DeviceTree,
     /// `Surface` in kernels/pairs.cuh.
-    pub(super) surfaces: Buffer<[f32; 8]>,
+    pub(super) surfaces: Buffer<[f32; 12]>,
     fit: Kernel,
     gpu: Gpu,
 }
@@ -70,17 +70,13 @@ impl DeviceSurfaces {
         Ok(Self { tree: DeviceTree::new(gpu, capacity)?, surfaces: gpu.buffer(capacity)?, fit, gpu: gpu.clone() })
     }
 
-    /// Queues the work. Neighbours count within `radius`. `plane` is the normal of the plane that holds all points, or zero.
-    pub fn build(&mut self, cloud: &DeviceCloud, radius: f32, plane: Point) -> Result<()> {
+    /// Queues the work.
+    pub fn build(&mut self, cloud: &DeviceCloud, fitting: &Fitting) -> Result<()> {
         self.tree.build(cloud)?;
         self.surfaces.reserve(cloud.bound)?;
         let DeviceTree { sorted, nodes, .. } = &self.tree;
         let grid = Grid::covering(cloud.bound, SEARCH_BLOCK);
-        self.gpu.launch(
-            &self.fit,
-            grid,
-            &[&sorted.points, nodes, &sorted.count, &(radius * radius), &plane, &self.surfaces],
-        )
+        self.gpu.launch(&self.fit, grid, &[&sorted.points, nodes, &sorted.count, fitting, &self.surfaces])
     }
 }
 
@@ -182,7 +178,7 @@ impl Aligner for CudaAligner {
 
     fn set_target(&mut self, points: &[Point]) -> Result<()> {
         self.uploader.upload(points, None, &mut self.unsorted_target)?;
-        self.target.build(&self.unsorted_target, f32::INFINITY, [0.0; 3])
+        self.target.build(&self.unsorted_target, &Fitting::PLAIN)
     }
 
     fn set_source(&mut self, points: &[Point]) -> Result<()> {
@@ -193,7 +189,7 @@ impl Aligner for CudaAligner {
         if schedule.method() != Method::Gicp {
             return self.solver.align(&self.target, &self.source, None, starts, schedule);
         }
-        self.source_surfaces.build(&self.source, f32::INFINITY, [0.0; 3])?;
+        self.source_surfaces.build(&self.source, &Fitting::PLAIN)?;
         let source = &self.source_surfaces;
         self.solver.align(&self.target, &source.tree.sorted, Some(source), starts, schedule)
     }

@@ -28,6 +28,7 @@ pub(crate) use matcher::Matcher;
 pub(crate) use pair::register_with;
 pub use pair::{RegistrationConfig, register};
 pub(crate) use schedule::Schedule;
+pub(crate) use surface::Fitting;
 
 use crate::Result;
 use crate::error::require;

@@ -3,6 +3,7 @@
 use super::Method;
 use crate::cloud::Point;
 use crate::kdtree::cpu::CpuTree;
+use bytemuck::{Pod, Zeroable};
 use nalgebra::{Matrix3, Vector3};
 use std::num::NonZeroUsize;
 
@@ -16,6 +17,31 @@ const SHAPELESS_WEIGHT: f32 = 0.03;
 /// GICP's variance along the normal, that along the surface being 1 (Segal, Hähnel and Thrun, 2009).
 const GICP_THICKNESS: f32 = 1e-3;
 
+/// Neighbours whose thickness is more than this share of their width lie on more than one thing.
+const MIXED: f32 = 0.2;
+const FEWEST_IN_A_PART: usize = 3;
+
+/// How surfaces are fitted. Twin of `Fitting` in kernels/surfaces.cu.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Fitting {
+    /// Neighbours count within this.
+    squared_radius: f32,
+    /// The normal of the plane that holds all points, or zero. A surface is then their line, drawn out along it.
+    plane: Point,
+    /// Whether mixed neighbours are split in two, so that a rail is told from the ground below it.
+    splits: u32,
+}
+
+impl Fitting {
+    /// For clouds of any size and unit.
+    pub const PLAIN: Self = Self { squared_radius: f32::INFINITY, plane: [0.0; 3], splits: 0 };
+
+    pub fn for_map(radius: f32, plane: Point) -> Self {
+        Self { squared_radius: radius * radius, plane, splits: 1 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Surface {
     /// Zero where there are too few neighbours.
@@ -23,51 +49,66 @@ pub(crate) struct Surface {
     flat: bool,
     /// The variance of the neighbours about their plane.
     pub(super) thickness: f32,
-    /// The sum of their squared offsets along its narrower side; 0 where they lie on a line.
+    /// The direction in which they spread most, and the sums of their squared offsets across and along it.
+    pub(super) axis: Vector3<f32>,
     pub(super) width: f32,
+    pub(super) length: f32,
     /// The squared distance to the farthest neighbour used; infinite if some were missing.
     pub squared_reach: f32,
 }
 
 impl Surface {
-    /// Where all points lie in a plane with the normal `plane`, the surface is their line, drawn out along that normal.
-    pub(super) fn fit(
-        centre: &Point,
-        points: &[Point],
-        tree: &CpuTree,
-        squared_radius: f32,
-        plane: Vector3<f32>,
-    ) -> Self {
-        let (mut sum, mut products, mut found, mut squared_reach) = (Vector3::zeros(), Matrix3::zeros(), 0, 0.0);
-        for index in tree.several_within(centre, NEIGHBOURS, squared_radius) {
-            let offset = Vector3::from(points[index as usize]) - Vector3::from(*centre);
-            sum += offset;
-            products += offset * offset.transpose();
-            squared_reach = offset.norm_squared();
+    pub(super) fn fit(centre: &Point, points: &[Point], tree: &CpuTree, fitting: &Fitting) -> Self {
+        let (mut offsets, mut found) = ([Vector3::zeros(); NEIGHBOURS.get()], 0);
+        for index in tree.several_within(centre, NEIGHBOURS, fitting.squared_radius) {
+            offsets[found] = Vector3::from(points[index as usize]) - Vector3::from(*centre);
             found += 1;
         }
-        if found < NEIGHBOURS.get() {
-            squared_reach = f32::INFINITY;
-        }
-        let scatter: Matrix3<f32> = products - sum * sum.transpose() / found as f32;
-        if found < FEWEST_NEIGHBOURS || !scatter.trace().is_normal() {
+        let squared_reach = if found < NEIGHBOURS.get() { f32::INFINITY } else { offsets[found - 1].norm_squared() };
+        let offsets = &offsets[..found];
+        let Some((whole, mean)) = Self::through(offsets.iter(), FEWEST_NEIGHBOURS, fitting) else {
             return Self { squared_reach, ..Self::default() };
+        };
+        let is_mixed = fitting.splits != 0 && whole.is_wide() && whole.thickness * found as f32 > MIXED * whole.width;
+        let side = |offset: &Vector3<f32>| whole.normal.dot(&(offset - mean)) > 0.0;
+        let own_side = offsets.iter().filter(|offset| side(offset) == side(&Vector3::zeros()));
+        let part = is_mixed.then(|| Self::through(own_side, FEWEST_IN_A_PART, fitting)).flatten();
+        let is_better = |part: &Self| !part.is_wide() || part.thickness * whole.width < whole.thickness * part.width;
+        Self { squared_reach, ..part.map(|(part, _)| part).filter(is_better).unwrap_or(whole) }
+    }
+
+    /// The surface through at least `fewest` offsets, and their mean.
+    fn through<'a>(
+        offsets: impl Iterator<Item = &'a Vector3<f32>>,
+        fewest: usize,
+        fitting: &Fitting,
+    ) -> Option<(Self, Vector3<f32>)> {
+        let (mut sum, mut products, mut count) = (Vector3::zeros(), Matrix3::zeros(), 0);
+        for offset in offsets {
+            (sum, products, count) = (sum + offset, products + offset * offset.transpose(), count + 1);
         }
+        let (scatter, plane): (Matrix3<f32>, _) =
+            (products - sum * sum.transpose() / count as f32, Vector3::from(fitting.plane));
         let scatter = scatter + plane * plane.transpose() * scatter.trace();
-        let (spread, normal) = spread_and_normal(scatter.cast());
-        let is_wide = spread.y > MIN_WIDTH * spread.z;
-        Self {
-            normal,
-            flat: is_wide && spread.x < MAX_THICKNESS * spread.y,
-            // Three of the points only fix the plane.
-            thickness: spread.x.max(0.0) * scatter.trace() / (found - 3) as f32,
-            width: if is_wide { spread.y * scatter.trace() } else { 0.0 },
-            squared_reach,
+        if count < fewest || !scatter.trace().is_normal() {
+            return None;
         }
+        let (spread, [normal, axis]) = spread_and_axes(scatter.cast());
+        let surface = Self {
+            normal,
+            flat: spread.y > MIN_WIDTH * spread.z && spread.x < MAX_THICKNESS * spread.y,
+            // Three of the points only fix the plane. Where there are no more, its width is all that is known.
+            thickness: if count > 3 { spread.x.max(0.0) / (count - 3) as f32 } else { spread.y } * scatter.trace(),
+            axis,
+            width: spread.y * scatter.trace(),
+            length: spread.z * scatter.trace(),
+            squared_reach: 0.0,
+        };
+        Some((surface, sum / count as f32))
     }
 
     pub(super) fn is_wide(&self) -> bool {
-        self.width > 0.0
+        self.width > MIN_WIDTH * self.length
     }
 
     /// The weight of a residual in each direction; 1 along the normal.
@@ -85,21 +126,23 @@ impl Surface {
     }
 }
 
-/// The ascending eigenvalues of a symmetric matrix as shares of its trace, and the first eigenvector. In closed form,
+/// The ascending eigenvalues of a symmetric matrix as shares of its trace, and the first and last eigenvector. In closed form,
 /// since this runs for thousands of points a scan and the general solver takes several times as long. Near a line the
 /// closed form loses half its digits, hence f64.
-fn spread_and_normal(scatter: Matrix3<f64>) -> (Vector3<f32>, Vector3<f32>) {
+fn spread_and_axes(scatter: Matrix3<f64>) -> (Vector3<f32>, [Vector3<f32>; 2]) {
     let scatter = scatter / scatter.trace();
     let deviation = scatter - Matrix3::identity() / 3.0;
     let radius = (deviation.norm_squared() / 6.0).sqrt().max(1e-12);
     let angle = (deviation.determinant() / (2.0 * radius.powi(3))).clamp(-1.0, 1.0).acos() / 3.0;
     let (sine, cosine) = angle.sin_cos();
     let (least, most) = (1.0 / 3.0 - radius * (cosine + 3f64.sqrt() * sine), 1.0 / 3.0 + 2.0 * radius * cosine);
-    let singular = scatter - Matrix3::identity() * least;
-    let crossings = [(0, 1), (0, 2), (1, 2)].map(|(a, b)| singular.column(a).cross(&singular.column(b)));
-    let longest = crossings.into_iter().max_by(|a, b| a.norm_squared().total_cmp(&b.norm_squared()));
-    let normal = longest.and_then(|axis| axis.try_normalize(1e-12)).unwrap_or_default();
-    (Vector3::new(least, 1.0 - least - most, most).cast(), normal.cast())
+    let axis = |eigenvalue: f64| {
+        let singular = scatter - Matrix3::identity() * eigenvalue;
+        let crossings = [(0, 1), (0, 2), (1, 2)].map(|(a, b)| singular.column(a).cross(&singular.column(b)));
+        let longest = crossings.into_iter().max_by(|a, b| a.norm_squared().total_cmp(&b.norm_squared()));
+        longest.and_then(|axis| axis.try_normalize(1e-12)).unwrap_or_default().cast()
+    };
+    (Vector3::new(least, 1.0 - least - most, most).cast(), [least, most].map(axis))
 }
 
 #[cfg(test)]
@@ -114,12 +157,13 @@ mod tests {
             let mut root = Matrix3::<f64>::from_fn(|_, _| rng.random_range(-1.0..1.0));
             root.column_mut(0).scale_mut(rng.random_range(1.0..300.0));
             let scatter = root * root.transpose() / root.norm_squared();
-            let (spread, normal) = spread_and_normal(scatter * 7.0);
+            let (spread, [normal, axis]) = spread_and_axes(scatter * 7.0);
             let expected = scatter.symmetric_eigen();
             let (index, least) = expected.eigenvalues.argmin();
             assert!((f64::from(spread.x) - least).abs() < 1e-6);
             assert!((f64::from(spread.z) - expected.eigenvalues.max()).abs() < 1e-6);
             assert!(normal.cast::<f64>().dot(&expected.eigenvectors.column(index)).abs() > 0.9999);
+            assert!(axis.cast::<f64>().dot(&expected.eigenvectors.column(expected.eigenvalues.imax())).abs() > 0.9999);
         }
     }
 }

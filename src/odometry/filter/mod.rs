@@ -12,8 +12,8 @@ pub(super) use prior::{Posterior, Prior, USUAL_SECONDS, independent};
 pub(super) use report::{Covariances, carried_by, into_axes};
 pub(super) use state::State;
 
-use super::imu::Readings;
-use motion::{Transition, felt};
+use super::imu::{Readings, STANDARD_GRAVITY};
+use motion::{MotionMatrix, Transition, felt};
 use nalgebra::{Isometry3, SMatrix, SVector, Vector3};
 use noise::Levels;
 use state::*;
@@ -84,6 +84,9 @@ impl Filter {
         let felt = felt(&self.state, readings, time);
         (self.state.gravity, self.state.spin) = (-felt.force, felt.rate);
         IMU_PARTS.into_iter().for_each(|(first, length, unknown, _)| self.forget(first, length, unknown));
+        // A force stronger than gravity holds at least that much acceleration.
+        let excess = (felt.force.norm_squared() - STANDARD_GRAVITY.powi(2)).max(0.0).sqrt();
+        self.forget(GRAVITY, 3, IMU_PARTS[2].2.hypot(excess));
         self.forget(SPIN, 3, IMU_PARTS[0].2);
         self.levels[Model::Inertial as usize] = Levels::default();
     }
@@ -121,18 +124,21 @@ impl Filter {
         let halves = [0, 6].map(|first| posterior.whitened.fixed_rows::<6>(first).transpose());
         let used = halves.iter().filter(|half| half.amax() > 0.0);
         let shared: Vec<_> = used.map(|half| self.covariance.fixed_columns::<MOTION>(0) * half).collect();
-        shared.iter().for_each(|shared| self.subtract(shared));
+        shared.iter().for_each(|shared| self.subtract(shared, &posterior.unseen));
         self.state = posterior.state;
         self.learn_noise(prior, posterior);
     }
 
     /// Conditions the covariance on six independent innovations, given the covariance of each with all errors.
-    fn subtract(&mut self, shared: &SMatrix<f64, SIZE, 6>) {
-        let (uncorrected, variances) =
-            (self.covariance.fixed_view::<12, 12>(STATE, STATE).into_owned(), self.covariance.diagonal());
+    /// What is not corrected, `unseen` of the motion included, keeps its covariance with itself (Schmidt's filter).
+    fn subtract(&mut self, shared: &SMatrix<f64, SIZE, 6>, unseen: &MotionMatrix) {
+        let mut kept = *shared;
+        kept.fixed_rows_mut::<STATE>(0).fill(0.0);
+        kept.fixed_rows_mut::<MOTION>(0).copy_from(&(unseen * shared.fixed_rows::<MOTION>(0)));
+        let variances = self.covariance.diagonal();
         self.covariance.gemm(-1.0, shared, &shared.transpose(), 1.0);
+        self.covariance.gemm(1.0, &kept, &kept.transpose(), 1.0);
         self.covariance.set_diagonal(&(self.covariance.diagonal() + variances * ROUNDING));
-        self.covariance.fixed_view_mut::<12, 12>(STATE, STATE).copy_from(&uncorrected);
     }
 
     /// Conditions on six measurements of unit variance: `rows` × the errors = `values`. Their noise has heavy tails, so
@@ -144,7 +150,10 @@ impl Filter {
         let whiten = root(excess * excess)?.l().solve_lower_triangular(&SMatrix::<f64, 6, 6>::identity())?;
         let shared = shared * whiten.transpose();
         self.state = self.state.corrected(&(shared.fixed_rows::<STATE>(0) * (whiten * values)));
-        self.subtract(&shared);
+        self.subtract(&shared, &MotionMatrix::zeros());
         Some(())
     }
 }
+
+#[cfg(test)]
+mod tests;

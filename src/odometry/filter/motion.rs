@@ -9,6 +9,8 @@ pub type MotionMatrix = SMatrix<f64, MOTION, MOTION>;
 
 /// A reading "at" an instant is the mean over this long, since single samples mostly show noise and vibration.
 pub const SMOOTHING_SECONDS: f64 = 0.02;
+/// A turn lasts about this long, so across a longer gap the last spin says little.
+const TURN_SECONDS: f64 = 0.7;
 /// Gauss-Legendre nodes and weights on 0..1. They integrate the noise's polynomials exactly.
 const QUADRATURE: [(f64, f64); 3] =
     [(0.112_701_665_379_258, 5.0 / 18.0), (0.5, 8.0 / 18.0), (0.887_298_334_620_742, 5.0 / 18.0)];
@@ -39,18 +41,19 @@ fn move_origin<const N: usize>(errors: &mut SMatrix<f64, MOTION, N>, lever: &Vec
 impl Transition {
     /// Keeps the twist, multiplied by `pace`. Noise is an acceleration, linear and angular.
     pub fn steady(before: &State, seconds: f64, pace: f64) -> Self {
-        let paced = State { velocity: before.velocity * pace, spin: before.spin * pace, ..*before };
+        let spin_pace = pace / (1.0 + (seconds / TURN_SECONDS).powi(2));
+        let paced = State { velocity: before.velocity * pace, spin: before.spin * spin_pace, ..*before };
         let state = paced.coasted(seconds);
         let shift = state.pose.translation.vector - before.pose.translation.vector;
         let swept = mean_rotation(&(paced.spin * seconds)) * seconds;
         let turn = (state.pose.rotation / before.pose.rotation).to_rotation_matrix().into_inner();
         let mut jacobian = SMatrix::identity();
         set(&mut jacobian, POSITION, VELOCITY, swept * pace);
-        set(&mut jacobian, POSITION, SPIN, shift.cross_matrix() * (-0.5 * seconds * pace));
-        set(&mut jacobian, TURN, SPIN, swept * pace);
+        set(&mut jacobian, POSITION, SPIN, shift.cross_matrix() * (-0.5 * seconds * spin_pace));
+        set(&mut jacobian, TURN, SPIN, swept * spin_pace);
         set(&mut jacobian, VELOCITY, VELOCITY, turn * pace);
-        set(&mut jacobian, VELOCITY, SPIN, state.velocity.cross_matrix() * (-seconds * pace));
-        set(&mut jacobian, SPIN, SPIN, Matrix3::identity() * pace);
+        set(&mut jacobian, VELOCITY, SPIN, state.velocity.cross_matrix() * (-seconds * spin_pace));
+        set(&mut jacobian, SPIN, SPIN, Matrix3::identity() * spin_pace);
         Self { state, seconds, jacobian, swung: shift / seconds.max(f64::MIN_POSITIVE), lever: None }
     }
 

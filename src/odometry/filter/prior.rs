@@ -5,10 +5,13 @@ use super::noise::{BRISK, Levels, Model};
 use super::state::*;
 use super::{Filter, SIZE};
 use crate::registration::guided::{Evidence, Guide, step_between};
-use nalgebra::{Isometry3, Matrix3, Matrix6, SMatrix, SVector, Vector6};
+use nalgebra::{Cholesky, Isometry3, Matrix3, Matrix6, SMatrix, SVector, U3, Vector6};
 
 /// The time that a step stands for, where scans are spaced by something else than time.
 pub const USUAL_SECONDS: f64 = 0.1;
+
+/// The degrees of freedom of the distribution by which places are ranked.
+const TAIL_FREEDOM: f64 = 2.0;
 
 /// One model's prediction.
 pub struct Prior {
@@ -37,6 +40,8 @@ pub struct Posterior {
     pub(super) predicted: MotionMatrix,
     /// The fit's rows, scaled so that their innovations are independent and of unit variance.
     pub(super) whitened: MotionMatrix,
+    /// Projects onto the part of the motion that is left uncorrected.
+    pub(super) unseen: MotionMatrix,
 }
 
 impl Prior {
@@ -82,6 +87,22 @@ impl Prior {
         (self.carried + self.noise(self.model.cautious(self.levels))).fixed_view::<6, 6>(0, 0).into()
     }
 
+    /// The logarithm of the probability, up to a constant, that a pose lies within `resolution` of a given one.
+    /// Its tails are Student's, for the shift and the turn each, since the noise may have risen since the last scan.
+    pub fn plausibility(&self, resolution: &Matrix6<f64>) -> impl Fn(&Isometry3<f64>) -> f64 + use<> {
+        let (spread, mean) = (self.spread() + resolution, self.state().pose);
+        let roots = [POSITION, TURN].map(|first| spread.fixed_view::<3, 3>(first, first).into_owned().cholesky());
+        move |pose| {
+            let step = step_between(&mean, pose);
+            let of_part = |(root, first): (&Option<Cholesky<f64, U3>>, usize)| {
+                let (root, step) = (root.as_ref()?, step.fixed_rows::<3>(first).into_owned());
+                let tail = (step.dot(&root.solve(&step)) / TAIL_FREEDOM).ln_1p();
+                Some(-0.5 * ((TAIL_FREEDOM + 3.0) * tail + root.ln_determinant()))
+            };
+            roots.iter().zip([POSITION, TURN]).filter_map(of_part).sum()
+        }
+    }
+
     /// A run from `start` that is drawn to this prior's mean as `covariance` says, with kernels that cover `spread`.
     pub fn guide(&self, start: Isometry3<f64>, covariance: &Matrix6<f64>, spread: Matrix6<f64>) -> Guide {
         let information = covariance.cholesky().map_or_else(Matrix6::zeros, |root| root.inverse());
@@ -123,10 +144,11 @@ impl Prior {
         evidence: &Evidence,
         fitted: &State,
     ) -> Posterior {
-        let (rows, to_mean) = (rows.fixed_rows::<N>(0).into_owned(), fitted.motion_to(self.state()));
-        let (innovation, identity) = (values.fixed_rows::<N>(0) - rows * to_mean, SMatrix::<f64, N, N>::identity());
-
         let fixed = self.carried + self.hidden_noise(evidence);
+        let trust = evidence.trust(&(fixed + self.noise(self.levels)).fixed_view::<6, 6>(0, 0).into());
+        let (rows, to_mean) = (rows.fixed_rows::<N>(0) * trust, fitted.motion_to(self.state()));
+        let (innovation, identity) =
+            (values.fixed_rows::<N>(0) * trust - rows * to_mean, SMatrix::<f64, N, N>::identity());
         let [base, linear, angular] = [&fixed, &self.noise[0], &self.noise[1]].map(|m| rows * m * rows.transpose());
         let root = |levels: Levels| {
             let densities = self.densities(levels);
@@ -142,7 +164,15 @@ impl Prior {
         let (predicted, whitened) = (fixed + self.noise(levels), whiten * rows);
         let gain = whitened.tr_mul(&(whiten * innovation));
         let mut correction: SVector<f64, STATE> = self.cross.fixed_columns::<STATE>(0).tr_mul(&gain);
-        correction.fixed_rows_mut::<MOTION>(0).copy_from(&(predicted * gain + to_mean));
+        // A steady velocity is too rough a model to tell of a free direction through the others.
+        let mut unseen = MotionMatrix::zeros();
+        if self.model != Model::Inertial {
+            [POSITION, VELOCITY]
+                .into_iter()
+                .for_each(|at| unseen.fixed_view_mut::<6, 6>(at, at).copy_from(&evidence.free));
+        }
+        let change = predicted * gain;
+        correction.fixed_rows_mut::<MOTION>(0).copy_from(&(change - unseen * change + to_mean));
         // Taken from the fit, since only the small turn from there is linear.
         let from = State { pose: fitted.pose, velocity: fitted.velocity, spin: fitted.spin, ..*self.state() };
         Posterior {
@@ -151,6 +181,7 @@ impl Prior {
             log_likelihood,
             predicted,
             whitened: whitened.fixed_resize(0.0),
+            unseen,
         }
     }
 

@@ -1,12 +1,12 @@
 //! The poses that the filter has given out: their steps, their drift, and what wheels say of them.
 
 use super::state::*;
-use super::{DRIFT, Filter, Prior, REPORTED, SIZE, independent};
+use super::{DRIFT, Filter, Model, Prior, REPORTED, SIZE, independent};
 use crate::registration::guided::step_between;
 use nalgebra::{Isometry3, Matrix6, SMatrix, UnitQuaternion, Vector3};
 
 /// The drift that no single fit shows, from a lidar's calibration and the like: in metres and radians per √m.
-const DRIFT_RATES: (f64, f64) = (0.005, 1e-4);
+const DRIFT_RATES: (f64, f64) = (0.02, 6e-4);
 /// The shift, in voxels, and the turn, in radians, across which a scan still finds its way back to the map.
 const RECOVERABLE: (f64, f64) = (2.0, 0.1);
 /// The error of a step by wheels: a floor in metres and radians, as they know nothing of rocking, and a share of it.
@@ -93,12 +93,12 @@ impl Filter {
         Covariances { twist: independent(UNKNOWN_TWIST, UNKNOWN_TWIST), ..Covariances::default() }
     }
 
-    /// What the model's noise does to a pose in so short a time.
+    /// What the model's noise does to a pose in so short a time. An IMU's is in the state's error already, since no scan
+    /// is exact enough to take it out again.
     fn noise_over(&self, seconds: f64, prior: &Prior) -> Matrix6<f64> {
+        let twice_integrated = if prior.model == Model::Inertial { 0.0 } else { seconds.powi(3) / 3.0 };
         let [linear, angular] = prior.densities(self.levels[prior.model as usize]);
-        let twice_integrated = seconds.powi(3) / 3.0;
-        let turn = angular * if prior.model == super::Model::Inertial { seconds } else { twice_integrated };
-        independent((linear * twice_integrated).sqrt(), turn.sqrt())
+        independent((linear * twice_integrated).sqrt(), (angular * twice_integrated).sqrt())
     }
 
     /// The scan has gone into the map. Where its pose was too uncertain to be tied to the older points again, that error

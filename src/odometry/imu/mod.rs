@@ -17,7 +17,7 @@ use nalgebra::{Isometry3, Vector3};
 use serde::Serialize;
 use std::mem::{Discriminant, discriminant};
 
-const STANDARD_GRAVITY: f64 = 9.80665;
+pub(super) const STANDARD_GRAVITY: f64 = 9.80665;
 /// Readings reach this far beyond a sweep, in seconds, for smoothing and for a change of the time offset.
 const MARGIN: f64 = 0.02;
 /// The time offsets that are tried for a gyro that disagrees with the lidar: so many steps of so long, each way.

@@ -9,7 +9,8 @@ const STEPS: usize = 12;
 /// Two turns agree if they differ by less than a scan's own error, in radians, plus this share of the larger.
 const SCAN_ERROR: f64 = 1e-3;
 const TOLERANCE: f64 = 0.25;
-/// A step tells something where the gyro turned by more than two such errors, or the lidar by so many.
+/// A step tells something where the gyro turned by so many such errors, or the lidar by so many.
+const TELLING: f64 = 4.0;
 const UNMISTAKABLE: f64 = 20.0;
 
 /// One step between two well placed scans.
@@ -41,7 +42,7 @@ pub struct Monitor(VecDeque<(Step, bool)>);
 impl Monitor {
     /// Whether the step told something.
     pub fn note(&mut self, step: Step, gyro: &Vector3<f64>) -> bool {
-        let tells = gyro.norm() > 2.0 * SCAN_ERROR || step.turn.norm() > UNMISTAKABLE * SCAN_ERROR;
+        let tells = gyro.norm() > TELLING * SCAN_ERROR || step.turn.norm() > UNMISTAKABLE * SCAN_ERROR;
         if tells {
             self.0.drain(..(self.0.len() + 1).saturating_sub(STEPS));
             self.0.push_back((step, step.agrees_with(gyro)));

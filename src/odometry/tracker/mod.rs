@@ -8,7 +8,7 @@ use super::filter::{Filter, Model, Prior};
 use super::glance::{Glance, SECTORS, Timing};
 use super::imu::{Imu, Readings};
 use super::local_map::{Grain, LocalMap};
-use super::scale::Scale;
+use super::scale::{Scale, range_of};
 use super::search::{Experience, Fit, Search};
 use super::sweep::{Path, Sweep};
 use super::{Estimate, ImuPredictor, ImuReport, OdometryConfig};
@@ -230,7 +230,8 @@ impl Tracker {
     fn search<'a>(&'a mut self, arrival: &'a Arrival) -> Search<'a> {
         let (last, Grain { voxel_size, plane }) = (self.filter.state.pose, self.grain());
         Search {
-            course: Course::new(voxel_size, RANGE_NOISE, plane, &self.config.queue),
+            course: Course::new(voxel_size, RANGE_NOISE, plane, &self.config.queue)
+                .seen_from_origin(range_of(voxel_size.into()) as f32),
             map: &mut self.map,
             experience: &self.experience,
             max_iterations: self.config.max_iterations,

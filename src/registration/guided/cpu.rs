@@ -1,5 +1,6 @@
 //! The guided ICP loop on the CPU. Twin of kernels/guided.cu.
 
+use super::residual::Residual;
 use super::survey::{Findings, INLIERS, LIKELIHOOD, PLAIN_ERROR, Survey, UNWEIGHTED, WIDENING};
 use super::{Course, Guide, after_step};
 use crate::cloud::{Point, evenly_spaced};
@@ -13,9 +14,9 @@ const COVERED_VARIANCES: f32 = 9.0;
 /// The error left after a step is taken to be this many times the step, squared.
 const REMAINING_STEPS: f32 = 16.0;
 /// What one iteration may do to the widening of the squared kernel.
-const ANNEALING: (f32, f32) = (1.0 / 32.0, 0.6);
-/// Below this sine a surface is seen edge-on: its points are one beam's trace across several real surfaces.
-const GRAZING: f32 = 0.02;
+const ANNEALING: (f32, f32) = (1.0 / 32.0, 0.8);
+/// Pairs that hold on to their old partners make each step fall short, so one that goes on from the last is lengthened.
+const OVER_RELAXATION: f64 = 2.0;
 
 #[derive(Clone)]
 struct Pair {
@@ -36,16 +37,6 @@ struct Pass<'a> {
     rematch: bool,
 }
 
-/// A pair's distance along one normal.
-struct Residual {
-    normal: Vector3<f32>,
-    distance: f32,
-    /// The variance of a range over that of this distance.
-    precision: f32,
-    /// The variance of the normal's direction.
-    tilt: f32,
-}
-
 impl Surfaces {
     /// Aligns `source` to these points from each guide. `times` may be empty.
     pub fn align_guided(&self, source: &[Point], times: &[f32], guides: &[Guide], course: &Course) -> Vec<Survey> {
@@ -57,6 +48,8 @@ impl Surfaces {
     fn follow(&self, mut pairs: Vec<Pair>, guide: &Guide, course: &Course) -> Survey {
         let (mut pose, mut travelled, mut heat) = (guide.start, Vector6::zeros(), 1.0);
         let (mut iterations, mut settled, mut moved_since_match) = (0, false, f32::INFINITY);
+        // The last step, and its squared length under the Hessian.
+        let (mut last, mut last_size) = (Vector6::zeros(), 0.0);
         let pass = |pose: &Isometry3<f64>, heat, moved: f32| Pass {
             course,
             rotation: pose.rotation.to_rotation_matrix().into_inner().cast(),
@@ -73,6 +66,11 @@ impl Surfaces {
             let gradient = step::gradient(&sums) + pull;
             let step = hessian.cholesky().filter(|_| sums[PAIRS] >= FEWEST_PAIRS).map(|root| -root.solve(&gradient));
             let Some(step) = step.filter(|step| step.norm().is_finite()) else { break };
+            let (along_last, size) = (-gradient.dot(&last), -gradient.dot(&step));
+            let goes_on = along_last > 0.0 && 2.0 * along_last * along_last > size * last_size;
+            let stretch = if goes_on { OVER_RELAXATION } else { 1.0 };
+            let step = step * stretch;
+            (last, last_size) = (step, size * stretch * stretch);
             let moved = step::length(&step, &sums);
             pose = after_step(&pose, &step);
             travelled += step;
@@ -97,7 +95,7 @@ impl Surfaces {
 
     fn sum_run<const SETS: usize>(&self, pairs: &mut [Pair], pass: &Pass) -> [Sums<f32>; SETS] {
         let Pass { course, spread, heat, .. } = pass;
-        let (range_variance, widest) = (course.noise.powi(2), course.widest_kernel.powi(2));
+        let widest = course.widest_kernel.powi(2);
         let (shifts, turns) = (spread.m11 + spread.m22 + spread.m33, spread.m44 + spread.m55 + spread.m66);
         let plane = Vector3::from(course.plane);
         let mut sums = [Sums::default(); SETS];
@@ -117,19 +115,15 @@ impl Surfaces {
             if let [_, checks, ..] = sums.as_mut_slice() {
                 checks[INLIERS] += 1.0;
             }
-            let surface = self.at(target);
-            let normal = surface.normal;
-            if !surface.is_wide() || normal.dot(&lever).powi(2) < GRAZING.powi(2) * lever.norm_squared() {
-                continue;
-            }
-            let distance = normal.dot(&offset);
-            let tilt = surface.thickness.max(range_variance) / surface.width;
-            let variance = range_variance + surface.thickness + tilt * (offset.norm_squared() - distance * distance);
-            let precision = range_variance / variance;
-            pass.add(&mut sums, lever, pair.time, Residual { normal, distance, precision, tilt });
-            if plane != Vector3::zeros() {
-                let residual = Residual { normal: plane, distance: plane.dot(&offset), precision, tilt: 0.0 };
-                pass.add(&mut sums, lever, pair.time, residual);
+            let (surface, mut add) =
+                (self.at(target), |residual: &Residual| pass.add(&mut sums, lever, pair.time, residual));
+            if let Some(residual) = Residual::of(surface, &lever, &offset, course) {
+                add(&residual);
+                if plane != Vector3::zeros() {
+                    add(&residual.across(plane, &offset));
+                }
+            } else if course.takes_lone_points != 0 && surface.length == 0.0 {
+                (0..3).for_each(|axis| add(&Residual::of_lone_point(axis, &offset, course)));
             }
         }
         sums
@@ -138,17 +132,23 @@ impl Surfaces {
 
 impl Pass<'_> {
     #[inline(always)]
-    fn add<const SETS: usize>(&self, sums: &mut [Sums<f32>; SETS], lever: Vector3<f32>, time: f32, residual: Residual) {
-        let Residual { normal, distance, precision, tilt } = residual;
-        let arm = lever.cross(&normal);
-        let jacobian = [normal.x, normal.y, normal.z, arm.x, arm.y, arm.z];
+    fn add<const SETS: usize>(
+        &self,
+        sums: &mut [Sums<f32>; SETS],
+        lever: Vector3<f32>,
+        time: f32,
+        residual: &Residual,
+    ) {
+        let Residual { normal, distance, precision, slack, tilts } = *residual;
+        let jacobian = jacobian_of(&normal, &lever);
         let mut widening = 0.0;
         if self.heat > 0.0 {
             let variance = Vector6::from(jacobian).dot(&(self.spread * Vector6::from(jacobian)));
             widening = self.heat * (COVERED_VARIANCES * variance).min(self.course.widest_kernel.powi(2));
         }
         // Geman-McClure. A pair under a wider kernel is that much less certain.
-        let (narrow, wide) = (self.course.kernel.powi(2), self.course.kernel.powi(2) + widening);
+        let narrow = self.course.kernel.powi(2) + slack;
+        let wide = narrow + widening;
         let likelihood = (wide / (wide + distance * distance)).powi(2);
         let weight = likelihood * precision * narrow / wide;
 
@@ -160,8 +160,7 @@ impl Pass<'_> {
         fit[SQUARED_LEVER] += weight * lever.norm_squared();
         fit[WIDENING] += widening;
         if let [_, checks, timed, twice_timed] = sums.as_mut_slice() {
-            let across = Matrix3::identity() - normal * normal.transpose();
-            step::add_hessian(checks, lever, across * (weight * tilt));
+            tilts.iter().for_each(|tilt| add_outer(checks, &jacobian_of(tilt, &lever), weight));
             add_outer(&mut checks[UNWEIGHTED..], &[normal.x, normal.y, normal.z], precision);
             checks[PLAIN_ERROR] += distance * distance;
             checks[LIKELIHOOD] += likelihood;
@@ -171,6 +170,12 @@ impl Pass<'_> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn jacobian_of(normal: &Vector3<f32>, lever: &Vector3<f32>) -> [f32; 6] {
+    let arm = lever.cross(normal);
+    [normal.x, normal.y, normal.z, arm.x, arm.y, arm.z]
 }
 
 #[inline(always)]

@@ -10,10 +10,14 @@ use nalgebra::{Matrix6, Vector6};
 
 /// A direction is free where its Hessian is less than this many times that of noise.
 const NOISE_MARGIN: f64 = 2.0;
-/// Added to both Hessians, as a share of the mean over three axes, so that a direction with neither counts as free.
+/// Added to the Hessian, as a share of its mean over three axes, so that it can be factorised.
 const RIDGE: f64 = 1e-7;
+/// The same for the Hessian of noise. So many normals are fitted across two surfaces, and face a way that neither does.
+const FALSE_NORMALS: f64 = 1e-3;
 /// How much stiffer than the pairs the spring is that keeps a run from sliding where they only seem to hold it.
 const HOLD: f64 = 100.0;
+/// How many of the normals that face one way have errors of their own. The rest share their points.
+const INDEPENDENT_NORMALS: f64 = 30.0;
 
 /// Six independent measurements of unit variance:
 /// `of_pose` × (step from the survey's pose) + `of_twist` × (error of the velocities that deskewed it) = `values`.
@@ -26,13 +30,25 @@ pub(crate) struct Evidence {
     pub skew: Option<(Matrix6<f64>, Vector6<f64>)>,
     /// How many directions of the pose are left free.
     pub free_directions: usize,
+    /// Projects a step of the pose onto those.
+    pub free: Matrix6<f64>,
     /// Information to add to a guide, so that its run stays where it starts in the directions that are mostly noise.
     pub hold: Matrix6<f64>,
 }
 
 impl Evidence {
     pub fn none() -> Self {
-        Self { free_directions: 6, ..Self::default() }
+        Self { free_directions: 6, free: Matrix6::identity(), ..Self::default() }
+    }
+
+    /// The factor by which the measurements are to be scaled, given the pose's covariance before them.
+    ///
+    /// Noise also tilts the firm directions towards the free ones, so an error along those leaks into each measurement.
+    /// A filter that overlooked this would learn the length of a tunnel from its walls.
+    pub fn trust(&self, prior: &Matrix6<f64>) -> f64 {
+        let posterior = || (prior.try_inverse()? + self.information()).try_inverse();
+        let leak = (self.hold.amax() > 0.0).then(posterior).flatten().map_or(0.0, |left| self.hold.dot(&left) / HOLD);
+        (1.0 + leak.max(0.0) / INDEPENDENT_NORMALS).sqrt().recip()
     }
 
     pub fn information(&self) -> Matrix6<f64> {
@@ -53,7 +69,8 @@ impl Earned {
         let mean = |first: usize| hessian.fixed_view::<3, 3>(first, first).trace() / 3.0;
         let ridge = Matrix6::from_diagonal(&Vector6::from_fn(|axis, _| RIDGE * mean(axis / 3 * 3)));
         let whiten = (hessian + ridge).cholesky()?.l().solve_lower_triangular(&Matrix6::identity())?;
-        let noise = (whiten * (noise + ridge) * whiten.transpose()).try_symmetric_eigen(1e-9, 100)?;
+        let noise =
+            (whiten * (noise + ridge * (FALSE_NORMALS / RIDGE)) * whiten.transpose()).try_symmetric_eigen(1e-9, 100)?;
         let shares = noise.eigenvalues.map(|noise| (1.0 - NOISE_MARGIN * noise).max(0.0));
         Some(Self { hessian: hessian + ridge, directions: noise.eigenvectors.tr_mul(&whiten), shares })
     }
@@ -75,8 +92,21 @@ impl Survey {
             values: -earned * self.gradient,
             skew: self.skew(&pose),
             free_directions: pose.shares.iter().filter(|share| **share == 0.0).count(),
+            free: self.free(&pose),
             hold: held.tr_mul(&held),
         }
+    }
+
+    /// The projection is orthogonal where a turn counts by how far it moves the points.
+    fn free(&self, pose: &Earned) -> Matrix6<f64> {
+        let trace = |first: usize| pose.hessian.fixed_view::<3, 3>(first, first).trace();
+        let metric = Vector6::from_fn(|axis, _| trace(axis / 3 * 3));
+        let free = pose.directions.row_iter().zip(&pose.shares).filter(|(_, share)| **share == 0.0);
+        free.fold(Matrix6::zeros(), |projection, (direction, _)| {
+            let direction = direction.transpose() - projection * direction.transpose();
+            let weighted = direction.component_mul(&metric);
+            projection + direction * weighted.transpose() / direction.dot(&weighted)
+        })
     }
 
     /// What the pairs say of the velocities once the pose has taken up all that it can.
@@ -86,7 +116,7 @@ impl Survey {
         let hessian = self.twice_timed_hessian - taken.tr_mul(&taken);
         let gradient = self.timed_gradient - taken.tr_mul(&(pose.directions * self.gradient));
         let twist = Earned::of(&hessian, &(self.noise_hessian * squared_time))?;
-        let earned = twist.rows(|share| share / (1.0 * self.variance));
+        let earned = twist.rows(|share| share / self.variance);
         Some((earned * twist.hessian, -earned * gradient))
     }
 

@@ -5,6 +5,7 @@
 mod cpu;
 mod cuda;
 mod evidence;
+mod residual;
 mod survey;
 
 pub(crate) use cuda::GuidedSolver;
@@ -21,6 +22,8 @@ const KERNEL_VOXELS: f32 = 0.15;
 const KERNEL_NOISES: f32 = 2.5;
 /// A target thinned to one point a voxel has one within this many voxels of every place that it saw densely.
 const GATE_VOXELS: f32 = 2.0;
+/// Real surfaces are uneven by this many voxels, however exact the ranges.
+const ROUGHNESS_VOXELS: f32 = 0.1;
 /// A wider kernel takes in other surfaces than the right one.
 const WIDEST_KERNEL_VOXELS: f32 = 4.0;
 
@@ -50,8 +53,14 @@ pub(crate) struct Course {
     widest_kernel: f32,
     /// The standard deviation of a range.
     noise: f32,
+    /// The variance of a pair on the smoothest of surfaces.
+    least_variance: f32,
+    /// The median range of the scene, if the source's origin is the sensor; else zero.
+    usual_range: f32,
     /// The normal of the plane that holds both clouds, as from a 2D scanner; zero where there is none.
     plane: Point,
+    /// Whether a target point without a surface draws its partner from all sides.
+    takes_lone_points: u32,
     queue: [u8; QUEUE_STAGES],
 }
 
@@ -63,17 +72,30 @@ impl Course {
             points: u32::MAX,
             tolerance: 0.0,
             gate: GATE_VOXELS * voxel_size,
-            kernel: (0.15 * voxel_size).hypot(KERNEL_NOISES * noise),
+            kernel: (KERNEL_VOXELS * voxel_size).hypot(KERNEL_NOISES * noise),
             widest_kernel: WIDEST_KERNEL_VOXELS * voxel_size,
-            noise: noise.hypot(0.0 * voxel_size),
+            noise,
+            least_variance: noise * noise + (ROUGHNESS_VOXELS * voxel_size).powi(2),
+            usual_range: 0.0,
             plane,
+            takes_lone_points: 0,
             queue: queue_by_iteration(queue),
         }
+    }
+
+    /// The same for a source whose points are seen from its origin, half of them within `usual_range`.
+    pub fn seen_from_origin(self, usual_range: f32) -> Self {
+        Self { usual_range, ..self }
     }
 
     /// The same with iterations on so many points, until a step is below `tolerance` kernels.
     pub fn iterating(self, iterations: u32, points: u32, tolerance: f32) -> Self {
         Self { iterations, points, tolerance: tolerance * self.kernel, ..self }
+    }
+
+    /// The same for finding a pose, not measuring it. Lone points tell places apart, but lie anywhere on their things.
+    pub fn with_lone_points(self) -> Self {
+        Self { takes_lone_points: 1, ..self }
     }
 
     /// The variance that the loop gives a pair of full weight, when it sets the pairs against the prior.

@@ -17,11 +17,13 @@ pub(super) const LIKELIHOOD: usize = 29;
 
 /// Errors of neighbouring pairs go together, since they share target points, normals and one beam's calibration.
 /// So the variance of a pose is this many times what independent pairs would give.
-const CORRELATION: f64 = 6.0;
+const CORRELATION: f64 = 3.0;
 /// A simulator's exact ranges still leave a share of the usual error, from corners and from rounding.
 const LEAST_NOISE: f64 = 0.25;
 /// Added to the share of the points that face each way, so that a direction with next to none counts as one with few.
 const FEW_FACING: f64 = 0.003;
+/// The share of the points near a surface that lie on it at a wrong pose.
+const BY_CHANCE: f64 = 0.3;
 
 /// The outcome of one run.
 #[derive(Clone, Copy, Debug)]
@@ -86,19 +88,19 @@ impl Survey {
         self.inliers as f64 / self.sampled.max(1) as f64
     }
 
-    fn facing(&self, sums: Matrix3<f64>) -> Matrix3<f64> {
-        sums / self.sampled.max(1) as f64 + Matrix3::identity() * FEW_FACING
+    fn facing(&self, sums: Matrix3<f64>, few: f64) -> f64 {
+        (sums / self.sampled.max(1) as f64 + Matrix3::identity() * few).determinant().ln()
     }
 
     /// The logarithm of the share of the points that lie on a surface, summed over the three ways that it may face.
     /// Ground fits at almost any pose, and so must count no more than the few things that stand on it.
     pub fn support(&self) -> f64 {
-        self.facing(self.hessian.fixed_view::<3, 3>(0, 0).into()).determinant().ln()
+        self.facing(self.hessian.fixed_view::<3, 3>(0, 0).into(), FEW_FACING * BY_CHANCE)
     }
 
     /// The same for the share that they make of all points near such a surface. Points that the target has not seen
     /// lower the support, but only points that contradict it lower this.
     pub fn agreement(&self) -> f64 {
-        self.support() - self.facing(self.unweighted).determinant().ln()
+        self.support() - self.facing(self.unweighted, FEW_FACING)
     }
 }

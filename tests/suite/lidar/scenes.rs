@@ -5,7 +5,7 @@
 mod drive;
 mod imu_faults;
 
-use crate::support::{on_both_backends, succeed};
+use crate::support::{json, on_both_backends, succeed};
 use drive::{Drive, Pose, Run, Verdict, config, error_of, is_flagged};
 use scantrack::Backend;
 use scantrack::nalgebra::Vector3;
@@ -156,6 +156,22 @@ fn registration_knows_its_error(backend: Backend) {
     verdict.assert();
 }
 on_both_backends!(registration_knows_its_error);
+
+#[test]
+fn register_says_when_the_clouds_leave_the_pose_open() {
+    let (folder, mut config) = (tempfile::tempdir().unwrap(), config(Scene::BareTunnel, 0));
+    config.skew = false;
+    let simulator = LidarSimulator::new(config).unwrap();
+    for (index, is_bare) in [(0, false), (120, true)] {
+        let [source, target] = [index + 1, index].map(|index| {
+            let path = folder.path().join(format!("{index}.ply"));
+            scantrack::io::write_ply(&path, &simulator.scan(index).cloud).map(|()| path).unwrap()
+        });
+        assert_eq!(json(&[&"register", &source, &target, &"--json"])["degenerate"], is_bare);
+        let log = String::from_utf8(succeed(&[&"register", &source, &target]).stderr).unwrap();
+        assert_eq!(log.contains("leave part of the pose open"), is_bare, "{log}");
+    }
+}
 
 #[test]
 fn the_sample_is_what_its_command_makes() {

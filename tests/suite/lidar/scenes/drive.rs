@@ -10,13 +10,18 @@ use scantrack::{Backend, absolute_trajectory_error};
 
 pub type Pose = Isometry3<f64>;
 
-const MOST_SCANS: usize = 150;
+/// Of a whole tour, enough to turn a street corner or pass through a door.
+const SCANS_OF_A_TOUR: usize = 70;
+
+fn is_tour(scene: Scene) -> bool {
+    matches!(scene, Scene::Street | Scene::Rooms | Scene::Corridor)
+}
 
 /// As small a lidar as the hard scenes have.
 pub fn config(scene: Scene, seed: u64) -> LidarConfig {
     let mut config = LidarConfig::new(scene);
     config.seed = seed;
-    if matches!(scene, Scene::Street | Scene::Rooms | Scene::Corridor) {
+    if is_tour(scene) {
         (config.beams, config.columns) = (24, 256);
     }
     config
@@ -40,7 +45,7 @@ pub struct Drive {
 impl Drive {
     pub fn new(scene: Scene, seed: u64) -> Self {
         let simulator = LidarSimulator::new(config(scene, seed)).unwrap();
-        let indices = 0..simulator.scan_count().min(MOST_SCANS);
+        let indices = 0..if is_tour(scene) { SCANS_OF_A_TOUR } else { simulator.scan_count() };
         let scans: Vec<Scan> = indices.clone().map(|index| simulator.scan(index)).collect();
         let truth = indices.map(|index| simulator.pose(0).inv_mul(&simulator.pose(index))).collect();
         let end = scans.last().unwrap().stamp + 500_000_000;
