@@ -6,12 +6,13 @@ use std::collections::VecDeque;
 
 /// The steps that a verdict rests on.
 const STEPS: usize = 12;
-/// Two turns agree if they differ by less than a scan's own error, in radians, plus this share of the larger.
-const SCAN_ERROR: f64 = 1e-3;
+/// Two turns agree if they differ by less than a scan's own error and its mount's flexing, in radians, plus this share
+/// of the larger.
+const SCAN_ERROR: f64 = 3e-3;
 const TOLERANCE: f64 = 0.25;
 /// A step tells something where the gyro turned by so many such errors, or the lidar by so many.
-const TELLING: f64 = 4.0;
-const UNMISTAKABLE: f64 = 20.0;
+const TELLING: f64 = 2.0;
+const UNMISTAKABLE: f64 = 7.0;
 
 /// One step between two well placed scans.
 #[derive(Clone, Copy)]
