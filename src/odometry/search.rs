@@ -36,7 +36,7 @@ const WORTH_A_SEARCH: f64 = 5.0;
 const WORTH_A_ROUND: f64 = 3.0;
 /// The agreement of a sound fit, until there is experience, and how far below the usual that of a wrong one lies.
 const SOUND_AGREEMENT: f64 = -0.5;
-const CONTRADICTED: f64 = 1.5;
+const CONTRADICTED: f64 = 1.1;
 /// With a smaller share of its points on a surface, a scan is nowhere.
 const LEAST_SCORE: f64 = 0.03;
 /// The log odds for a fit that lies where the wheels say.

@@ -23,6 +23,7 @@ mod pair;
 mod schedule;
 mod step;
 mod surface;
+mod uncertainty;
 
 pub(crate) use matcher::Matcher;
 pub(crate) use pair::register_with;

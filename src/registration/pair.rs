@@ -1,11 +1,11 @@
 //! Registering two raw clouds of any size and unit: centring, scale and thinning.
 
-use super::guided::{Course, Guide, step_between};
+use super::uncertainty::{Thinned, uncertainty};
 use super::{Matcher, Method, Registration, Schedule, check_iterations, check_pose, check_queue};
 use crate::cloud::{self, Cloud, Point, evenly_spaced, is_return, median};
 use crate::error::require;
 use crate::{Backend, Error, Result};
-use nalgebra::{Isometry3, Matrix6, Translation3, Vector3, Vector6};
+use nalgebra::{Isometry3, Matrix6, Translation3, Vector3};
 use serde::{Deserialize, Serialize};
 
 const SCALE_SAMPLE: usize = 4096;
@@ -19,10 +19,6 @@ const TOLERANCE: f32 = 5e-4;
 /// With less overlap than this, pairs this loose mean that the clouds show different places.
 const AMPLE_OVERLAP: f64 = 0.8;
 const LOOSE: f64 = 0.25;
-/// The clouds may be in any unit, so their noise too is a share of the voxel.
-const NOISE_VOXELS: f32 = 0.08;
-const SURVEY_ITERATIONS: u32 = 8;
-const SURVEY_TOLERANCE: f32 = 0.01;
 
 /// Settings for [`register`]. Lengths are in the clouds' unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,7 +91,8 @@ pub(crate) fn register_with(
     let voxel_size = if config.voxel_size > 0.0 { config.voxel_size } else { VOXEL_SHARE * size };
     let (thinned_target, dense) = (cloud::thin(&target, voxel_size), config.method == Method::Point);
 
-    matcher.set_source(&cloud::thin(&source, voxel_size))?;
+    let thinned_source = cloud::thin(&source, voxel_size);
+    matcher.set_source(&thinned_source)?;
     let dense_target = dense.then(|| cloud::thin(&target, POINT_TARGET_VOXELS * voxel_size));
     matcher.set_target(dense_target.as_ref().unwrap_or(&thinned_target))?;
     let (start, schedule) = (target_centre.inverse() * initial * source_centre, config.schedule(size, voxel_size));
@@ -113,30 +110,13 @@ pub(crate) fn register_with(
         fit.rmse = on_surfaces.rmse;
     }
     if fit.inliers > 0 {
-        (fit.covariance, fit.degenerate) = uncertainty(matcher, &fit.target_from_source, voxel_size, size)?;
+        // Points draw a lidar's rings onto each other, and so can hold a pose that the surfaces would leave.
+        let by_planes = dense.then(|| matcher.align(&[start], &schedule.with_method(Method::Plane))).transpose()?;
+        let rivals: Vec<_> = by_planes.iter().flatten().map(|fit| fit.target_from_source).collect();
+        let clouds = Thinned { source: &thinned_source, target: &thinned_target, voxel_size, size };
+        (fit.covariance, fit.degenerate) = uncertainty(matcher, &clouds, &fit.target_from_source, &rivals)?;
     }
     Ok(fit.between(source_centre, target_centre))
-}
-
-/// The covariance of `pose`, and whether a direction is free. Whatever the method, it is the covariance of the pose
-/// that best fits the target's surfaces, plus the square of how far that lies from `pose`.
-fn uncertainty(
-    matcher: &mut Matcher,
-    pose: &Isometry3<f64>,
-    voxel_size: f32,
-    size: f32,
-) -> Result<(Matrix6<f64>, bool)> {
-    let course = Course::new(voxel_size, NOISE_VOXELS * voxel_size, [0.0; 3], &[]);
-    let (zero, gradient) = (Matrix6::zeros(), Vector6::zeros());
-    let mut guide = Guide { start: *pose, information: zero, gradient, spread: zero };
-    // No pose is off by more than the clouds' size, or a radian.
-    let variances = Vector6::from_fn(|axis, _| if axis < 3 { f64::from(size).powi(2) } else { 1.0 });
-    let vague = Matrix6::from_diagonal(&variances.map(f64::recip));
-    guide.information = matcher.survey(&guide, &course)?.evidence().hold + vague;
-    let best = matcher.survey(&guide, &course.iterating(SURVEY_ITERATIONS, u32::MAX, SURVEY_TOLERANCE))?;
-    let (evidence, gap) = (best.evidence(), step_between(pose, &best.pose));
-    let covariance = (evidence.information() + vague).cholesky().map(|root| root.inverse());
-    Ok((covariance.unwrap_or(Matrix6::from_diagonal(&variances)) + gap * gap.transpose(), evidence.free_directions > 0))
 }
 
 /// The usable points about their middle, and that middle. Turning about it keeps the equations well conditioned.

@@ -1,5 +1,6 @@
 //! Carrying the state from one scan to the next: by an IMU's readings, or at a steady twist.
 
+use super::noise::IMU_FLOORS;
 use super::state::*;
 use crate::odometry::imu::{Reading, Readings};
 use crate::odometry::twist::mean_rotation;
@@ -9,6 +10,8 @@ pub type MotionMatrix = SMatrix<f64, MOTION, MOTION>;
 
 /// A reading "at" an instant is the mean over this long, since single samples mostly show noise and vibration.
 pub const SMOOTHING_SECONDS: f64 = 0.02;
+/// The squared change between two readings, in variances of one, that noise alone exceeds once in a thousand times.
+const NOISY_CHANGE: f64 = 32.0;
 /// A turn lasts about this long, so across a longer gap the last spin says little.
 const TURN_SECONDS: f64 = 0.7;
 /// Gauss-Legendre nodes and weights on 0..1. They integrate the noise's polynomials exactly.
@@ -94,11 +97,12 @@ impl Transition {
         set(&mut jacobian, SPIN, SPIN, Matrix3::zeros());
         set(&mut jacobian, SPIN, GYRO_BIAS, -state.pose.rotation.to_rotation_matrix().into_inner());
         // A later stretch of the readings, turned so that it starts from the same pose.
+        let [of_force, of_rate] = IMU_FLOORS;
         let by_time_offset = [
-            (POSITION, velocity - first.force * seconds - first.rate.cross(&shift)),
-            (TURN, last.rate - first.rate),
-            (VELOCITY, last.force - first.force - first.rate.cross(&velocity)),
-            (SPIN, (later - earlier) / SMOOTHING_SECONDS),
+            (POSITION, beyond_noise(velocity - first.force * seconds - first.rate.cross(&shift), of_force * seconds)),
+            (TURN, beyond_noise(last.rate - first.rate, of_rate)),
+            (VELOCITY, beyond_noise(last.force - first.force - first.rate.cross(&velocity), of_force)),
+            (SPIN, beyond_noise(later - earlier, of_rate) / SMOOTHING_SECONDS),
         ];
         for (row, column) in by_time_offset {
             jacobian.fixed_view_mut::<3, 1>(row, TIME_OFFSET).copy_from(&column);
@@ -140,6 +144,13 @@ impl Transition {
         }
         noise
     }
+}
+
+/// What is left of a change between two readings once noise of this density is taken out. Without this, an IMU at rest
+/// would seem to tell its time offset.
+fn beyond_noise(change: Vector3<f64>, density: f64) -> Vector3<f64> {
+    let by_noise = NOISY_CHANGE * density * density / SMOOTHING_SECONDS;
+    change * (1.0 - by_noise / change.norm_squared().max(by_noise).max(f64::MIN_POSITIVE))
 }
 
 /// The readings about a time on the lidar's clock, without their biases and in odom's axes.

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 /// Without an IMU: 3 m/s² and 3 rad/s² that last a tenth of a second, as a density. A brisk robot, or a car braking.
 pub const BRISK: f64 = 0.9;
 /// The least noise of an accelerometer and a gyro: a cheap MEMS unit with some vibration. In m/s²/√Hz and rad/s/√Hz.
-const IMU_FLOORS: [f64; 2] = [1e-2, 2e-4];
+pub const IMU_FLOORS: [f64; 2] = [1e-2, 2e-4];
 /// A level is this factor in density.
 const LEVEL: f64 = 4.0;
 /// The negative logarithm of the odds that the noise is one level higher, or lower, than at the last scan.

@@ -195,7 +195,7 @@ impl Imu {
         let bias = if self.is_distrusted { Vector3::zeros() } else { state.gyro_bias };
         let told = self.monitor.note(Step { from, to, turn }, &turn_between(readings, start, end, &bias));
         if told && (self.is_distrusted || self.monitor.objects()) {
-            self.to_engage = self.agreeing_offset(after(to, self.time_offset(state)));
+            self.to_engage = self.second_opinion(after(to, self.time_offset(state)));
             self.is_distrusted = self.to_engage.is_none();
             if !self.is_distrusted {
                 self.monitor = Monitor::default();
@@ -203,24 +203,28 @@ impl Imu {
         }
     }
 
-    /// The time offset at which the gyro best tells the recorded turns, if it tells them. Uses no sample after `horizon`.
-    fn agreeing_offset(&self, horizon: i64) -> Option<f64> {
+    /// The time offset to start afresh with, unless the recorded turns speak against the gyro as it reads, without the
+    /// filter's bias. Uses no sample after `horizon`.
+    fn second_opinion(&self, horizon: i64) -> Option<f64> {
         let first = after(self.monitor.steps().next()?.from, -f64::from(OFFSETS.0) * OFFSETS.1);
         let samples = self.samples.around(first, horizon).map(|(_, sample)| sample);
-        let readings = self.convert(samples.filter(|sample| sample.is_finite()), horizon);
-        let rated = (-OFFSETS.0..=OFFSETS.0).map(|index| {
-            let offset = f64::from(index) * OFFSETS.1;
-            let (mut agreeing, mut error) = (0, 0.0);
-            for step in self.monitor.steps() {
+        let readings = &self.convert(samples.filter(|sample| sample.is_finite()), horizon);
+        let turns = |offset: f64| {
+            self.monitor.steps().map(move |step| {
                 let [from, to] = [step.from, step.to].map(|stamp| seconds_between(horizon, stamp) + offset);
-                let gyro = turn_between(&readings, from, to, &Vector3::zeros());
-                (agreeing, error) =
-                    (agreeing + usize::from(step.agrees_with(&gyro)), error + (gyro - step.turn).norm());
-            }
-            (offset, agreeing, error)
-        });
-        let (offset, agreeing, _) = rated.min_by(|a, b| a.2.total_cmp(&b.2))?;
-        Monitor::is_convinced_by(agreeing).then_some(offset)
+                (step, turn_between(readings, from, to, &Vector3::zeros()))
+            })
+        };
+        let error = |offset: f64| turns(offset).map(|(step, gyro)| (gyro - step.turn).norm()).sum::<f64>();
+        let offsets = (-OFFSETS.0..=OFFSETS.0).map(|index| f64::from(index) * OFFSETS.1);
+        let (best, _) = offsets.map(|offset| (offset, error(offset))).min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let telling = turns(best).filter(|(step, gyro)| step.tells_of(gyro));
+        let (agreeing, contradicting): (Vec<_>, Vec<_>) = telling.partition(|(step, gyro)| step.agrees_with(gyro));
+        if Monitor::is_convinced_by(agreeing.len()) {
+            return Some(best);
+        }
+        // Too little to go by: the filter has learnt a wrong bias or offset from a bad stretch, and forgets both.
+        (!self.is_distrusted && !Monitor::is_swayed_by(contradicting.len())).then_some(0.0)
     }
 
     /// Starts afresh with the samples, the mount and the time offset as they are.

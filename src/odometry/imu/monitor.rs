@@ -25,6 +25,10 @@ pub struct Step {
 }
 
 impl Step {
+    pub fn tells_of(&self, gyro: &Vector3<f64>) -> bool {
+        gyro.norm() > TELLING * SCAN_ERROR || self.turn.norm() > UNMISTAKABLE * SCAN_ERROR
+    }
+
     pub fn agrees_with(&self, gyro: &Vector3<f64>) -> bool {
         (self.turn - gyro).norm() < SCAN_ERROR + TOLERANCE * self.turn.norm().max(gyro.norm())
     }
@@ -43,7 +47,7 @@ pub struct Monitor(VecDeque<(Step, bool)>);
 impl Monitor {
     /// Whether the step told something.
     pub fn note(&mut self, step: Step, gyro: &Vector3<f64>) -> bool {
-        let tells = gyro.norm() > TELLING * SCAN_ERROR || step.turn.norm() > UNMISTAKABLE * SCAN_ERROR;
+        let tells = step.tells_of(gyro);
         if tells {
             self.0.drain(..(self.0.len() + 1).saturating_sub(STEPS));
             self.0.push_back((step, step.agrees_with(gyro)));
@@ -55,9 +59,13 @@ impl Monitor {
         self.0.iter().map(|(step, _)| step)
     }
 
-    /// Two thirds of a full record are against the gyro.
     pub fn objects(&self) -> bool {
-        3 * self.0.iter().filter(|(_, agreed)| !agreed).count() >= 2 * STEPS
+        Self::is_swayed_by(self.0.iter().filter(|(_, agreed)| !agreed).count())
+    }
+
+    /// Whether so many steps against a gyro are enough to doubt it: two thirds of a full record.
+    pub fn is_swayed_by(contradicting: usize) -> bool {
+        3 * contradicting >= 2 * STEPS
     }
 
     /// Whether so many agreeing steps are enough to trust a gyro again.

@@ -135,17 +135,23 @@ impl Tracker {
 
     /// Hands the scan to the back end, which thins it while the host predicts.
     fn receive<'a>(&mut self, scan: &'a Scan, wheels: Option<Isometry3<f64>>) -> Result<Arrival<'a>> {
+        let needs_scale = self.map.is_empty() || self.misfits_in_a_row >= PATIENCE;
+        // The last scan's filter nearly always holds, so the back end starts before the host has looked.
+        let prepared = (!needs_scale && !scan.cloud.points().is_empty()).then(|| self.point_filter());
+        prepared.iter().try_for_each(|filter| self.map.stages.prepare(&scan.cloud, filter))?;
         let glance = Glance::of(&scan.cloud, &self.config.filter(0.0));
         if let Some(glance) = &glance {
             self.misses = glance.range_of_misses(self.misses);
-            if self.map.is_empty() || self.misfits_in_a_row >= PATIENCE {
+            if needs_scale {
                 let filter = self.point_filter();
                 self.scale = Scale::default();
                 self.scale.follow(
                     &scan.cloud.points().iter().copied().filter(|point| filter.keeps(point)).collect::<Vec<_>>(),
                 );
             }
-            self.map.stages.prepare(&scan.cloud, &self.point_filter())?;
+            if prepared.is_none_or(|filter| filter.max_range != self.point_filter().max_range) {
+                self.map.stages.prepare(&scan.cloud, &self.point_filter())?;
+            }
         }
         let mut timing = Timing::of(scan, self.config.deskew);
         if let (None, Some(cadence)) = (&glance, &self.cadence) {

@@ -111,15 +111,21 @@ impl Tracker {
     /// Builds the map again, with the velocities corrected as `prior` was to give `found`.
     pub(super) fn reopen(&mut self, prior: &Prior, found: &State) -> Result<()> {
         let Some(Opening { mut filter, mut stamped, scans }) = self.opening.take() else { return Ok(()) };
-        if prior.model == Model::Inertial {
+        // The opening's filter knows nothing of an IMU that began later, so that is taken up again after the replay.
+        let has_imu = scans.first().is_some_and(|kept| kept.readings.is_some());
+        if !has_imu && self.imu.is_trusted() {
+            self.imu.restart(&self.filter.state);
+        }
+        if has_imu && prior.model == Model::Inertial {
             stamped.velocity += found.velocity - prior.state().velocity;
         } else {
             stamped = State { velocity: found.at(stamped.pose).velocity, spin: found.at(stamped.pose).spin, ..stamped };
         }
         self.map.clear();
         for (index, Kept { scan, timing, view, readings, seconds }) in scans.iter().enumerate() {
+            let readings = readings.as_ref().filter(|_| has_imu);
             if index == 0 {
-                filter.state = at_middle(&stamped, readings.as_ref(), timing);
+                filter.state = at_middle(&stamped, readings, timing);
             } else {
                 let prior = match readings {
                     Some(readings) => filter.inertial_prior(readings, timing.middle() - seconds, timing.middle()),
@@ -128,7 +134,7 @@ impl Tracker {
                 filter.advance(&prior, &prior.alone());
             }
             self.map.stages.prepare(&scan.cloud, &self.point_filter())?;
-            self.map.deskew(Path { state: &filter.state, readings: readings.as_ref(), timing })?;
+            self.map.deskew(Path { state: &filter.state, readings, timing })?;
             self.map.add_keyframe(filter.state.pose, view, self.grain(), &self.config);
             self.map.finish_upkeep()?;
         }

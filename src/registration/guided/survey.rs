@@ -17,7 +17,7 @@ pub(super) const LIKELIHOOD: usize = 29;
 
 /// Errors of neighbouring pairs go together, since they share target points, normals and one beam's calibration.
 /// So the variance of a pose is this many times what independent pairs would give.
-const CORRELATION: f64 = 3.0;
+const CORRELATION: f64 = 1.5;
 /// A simulator's exact ranges still leave a share of the usual error, from corners and from rounding.
 const LEAST_NOISE: f64 = 0.25;
 /// Added to the share of the points that face each way, so that a direction with next to none counts as one with few.

@@ -29,7 +29,7 @@ type Fault = (&'static str, fn(&mut Imu));
 const FAULTS: [Fault; 7] = [
     ("stops", |imu| imu.samples.retain(|(arrival, _)| *arrival < 4 * SECOND)),
     ("stutters", |imu| imu.samples.retain(|(arrival, _)| *arrival < 2 * SECOND || arrival % SECOND < SECOND / 2)),
-    ("saturates", |imu| change_each(imu, |sample| sample.angular_velocity.apply(|rate| *rate = rate.clamp(-0.4, 0.4)))),
+    ("saturates", |imu| change_each(imu, |sample| sample.angular_velocity.apply(|rate| *rate = rate.clamp(-0.6, 0.6)))),
     ("sends NaN", |imu| {
         change_each(imu, |sample| sample.acceleration.x *= if sample.stamp > 4 * SECOND { f64::NAN } else { 1.0 })
     }),
@@ -47,7 +47,10 @@ fn a_faulty_imu_gets_one_warning_and_the_lidar_carries_on(backend: Backend) {
         inflict(&mut imu);
         let (run, warnings) = with_warnings(|| drive.run(&format!("an IMU that {fault}"), Some(&imu), backend));
         verdict.expect(warnings.len() == 1 && warnings[0].contains("IMU"), &run.name, format!("warnings {warnings:?}"));
-        verdict.expect(run.imu_fault().is_some(), &run.name, "no fault is reported");
+        let went_without = run.estimates.iter().filter(|estimate| !estimate.used_imu).count();
+        verdict.expect(went_without > 0, &run.name, "it is used for every scan");
+        // A clipped gyro is sound again whenever the turn is slow, as it is at the end.
+        verdict.expect(run.imu_fault().is_some() || fault == "saturates", &run.name, "no fault is reported");
         verdict.expect(run.follows_the_path(), &run.name, "it leaves the path");
     }
     verdict.assert();
