@@ -51,13 +51,14 @@ pub(super) struct Experience {
     usual: Option<[f64; 2]>,
     /// The sum of the squares of the sensor's turns, in its own axes.
     turns: Matrix3<f64>,
-    /// [`Evidence::hold`] of the last one.
+    /// [`Evidence::hold`] of the last one, and whether it left a direction free.
     hold: Matrix6<f64>,
+    was_free: bool,
 }
 
 impl Default for Experience {
     fn default() -> Self {
-        Self { usual: None, turns: Matrix3::zeros(), hold: Matrix6::zeros() }
+        Self { usual: None, turns: Matrix3::zeros(), hold: Matrix6::zeros(), was_free: false }
     }
 }
 
@@ -66,7 +67,7 @@ impl Experience {
         let now = [fit.quality - fit.survey.agreement(), fit.survey.agreement()];
         self.usual = Some(self.usual.map_or(now, |usual| [0, 1].map(|i| usual[i] + SMOOTHING * (now[i] - usual[i]))));
         self.turns += turn * turn.transpose();
-        self.hold = fit.evidence.hold;
+        (self.hold, self.was_free) = (fit.evidence.hold, fit.evidence.free_directions > 0);
     }
 
     /// The axis that the sensor has mostly turned about, or until it has turned, the one across the scene.
@@ -231,7 +232,7 @@ impl Search<'_> {
         let surveys = self.map.align(guides, &course)?;
         let plausibility = prior.plausibility(&self.resolution());
         let rate = |survey: Survey| {
-            let mut evidence = survey.evidence();
+            let mut evidence = survey.evidence_after(self.experience.was_free);
             if self.is_opening {
                 (evidence.of_twist, evidence.skew) = (Matrix6::zeros(), None);
             }

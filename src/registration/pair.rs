@@ -110,11 +110,13 @@ pub(crate) fn register_with(
         fit.rmse = on_surfaces.rmse;
     }
     if fit.inliers > 0 {
-        // Points draw a lidar's rings onto each other, and so can hold a pose that the surfaces would leave.
-        let by_planes = dense.then(|| matcher.align(&[start], &schedule.with_method(Method::Plane))).transpose()?;
-        let rivals: Vec<_> = by_planes.iter().flatten().map(|fit| fit.target_from_source).collect();
+        // The other methods draw a lidar's rings onto each other, and so can hold a pose that the surfaces would leave.
+        let rival = match config.method {
+            Method::Plane => None,
+            _ => Some(matcher.align(&[start], &schedule.with_method(Method::Plane))?[0].target_from_source),
+        };
         let clouds = Thinned { source: &thinned_source, target: &thinned_target, voxel_size, size };
-        (fit.covariance, fit.degenerate) = uncertainty(matcher, &clouds, &fit.target_from_source, &rivals)?;
+        (fit.covariance, fit.degenerate) = uncertainty(matcher, &clouds, &fit.target_from_source, rival.as_ref())?;
     }
     Ok(fit.between(source_centre, target_centre))
 }

@@ -12,6 +12,8 @@ const ITERATIONS: u32 = 30;
 const TOLERANCE: f32 = 0.01;
 /// Errors of the target's surfaces cancel between two steps of odometry, but stay whole in one registration.
 const UNCANCELLED: f64 = 3.5;
+/// Two fits whose support and agreement differ by less cannot be told apart.
+const AS_GOOD: f64 = 0.5;
 /// Points whose distance from one plane is less than this share of their spread come from a 2D scanner.
 const FLAT: f64 = 1e-3;
 
@@ -24,13 +26,13 @@ pub(super) struct Thinned<'a> {
 }
 
 /// The covariance of `pose`, and whether a direction is free. Whatever the method, it is the covariance of the pose
-/// that best fits the target's surfaces, from `pose` or from `rivals`, plus the square of how far that lies from `pose`.
-/// `matcher` holds the clouds.
+/// that best fits the target's surfaces, from `pose` or from `rival`, plus the square of how far that, and a fit as good,
+/// lie from `pose`. `matcher` holds the clouds.
 pub(super) fn uncertainty(
     matcher: &mut Matcher,
     clouds: &Thinned,
     pose: &Isometry3<f64>,
-    rivals: &[Isometry3<f64>],
+    rival: Option<&Isometry3<f64>>,
 ) -> Result<(Matrix6<f64>, bool)> {
     let plane = plane_of(clouds.source).and(plane_of(clouds.target));
     if let Some(normal) = plane {
@@ -51,13 +53,14 @@ pub(super) fn uncertainty(
         matcher.survey(&guide, &course.iterating(ITERATIONS, u32::MAX, TOLERANCE))
     };
     let quality = |survey: &Survey| survey.support() + survey.agreement();
-    let mut best = settle(pose)?;
-    for rival in rivals {
-        best = Some(settle(rival)?).filter(|rival| quality(rival) > quality(&best)).unwrap_or(best);
-    }
-    let (evidence, gap) = (best.evidence(), step_between(pose, &best.pose));
+    let mut fits = vec![settle(pose)?];
+    fits.extend(rival.map(settle).transpose()?);
+    fits.sort_by(|a, b| quality(b).total_cmp(&quality(a)));
+    let evidence = fits[0].evidence();
     let covariance = (evidence.information() / UNCANCELLED + vague).cholesky().map(|root| root.inverse());
-    Ok((covariance.unwrap_or(Matrix6::from_diagonal(&variances)) + gap * gap.transpose(), evidence.free_directions > 0))
+    let as_good = fits.iter().filter(|fit| quality(fit) >= quality(&fits[0]) - AS_GOOD);
+    let gaps: Matrix6<f64> = as_good.map(|fit| step_between(pose, &fit.pose)).map(|gap| gap * gap.transpose()).sum();
+    Ok((covariance.unwrap_or(Matrix6::from_diagonal(&variances)) + gaps, evidence.free_directions > 0))
 }
 
 /// The normal of the plane that holds all points, if there is one.

@@ -28,6 +28,8 @@ const SIZE: usize = DRIFT + 6;
 /// Standard deviations before anything is measured: a car in town, and a sensor in a hand.
 const UNKNOWN_VELOCITY: f64 = 10.0;
 const UNKNOWN_SPIN: f64 = 0.5;
+/// The same where the track has been lost, as it is by a violent swing.
+const WILD_SPIN: f64 = 4.0;
 const UNKNOWN_WHEEL_SCALE: f64 = 0.05;
 /// Of each part of the state that belongs to the IMU: its first index, its length, its standard deviation at first,
 /// and that of its random walk in a second. Gravity walks because the map's tilt does.
@@ -56,16 +58,16 @@ impl Filter {
             reported: pose,
             pivot: pose.translation.vector,
         };
-        filter.forget_velocities(Model::ByTime);
+        filter.forget_velocities(Model::ByTime, false);
         filter.forget(WHEEL_SCALE, 1, UNKNOWN_WHEEL_SCALE);
         filter
     }
 
     /// All but a spin that `model` has measured.
-    pub fn forget_velocities(&mut self, model: Model) {
+    pub fn forget_velocities(&mut self, model: Model, was_lost: bool) {
         self.forget(VELOCITY, 3, UNKNOWN_VELOCITY);
         if model != Model::Inertial {
-            self.forget(SPIN, 3, UNKNOWN_SPIN);
+            self.forget(SPIN, 3, if was_lost { WILD_SPIN } else { UNKNOWN_SPIN });
         }
         self.levels = Default::default();
     }

@@ -98,7 +98,7 @@ impl Tracker {
 
     /// Replaces the map by the keypoints, at the filter's pose.
     pub(super) fn open_map(&mut self, arrival: &Arrival, model: Model, stamped: State) {
-        self.filter.forget_velocities(model);
+        self.filter.forget_velocities(model, self.misfits_in_a_row > 0);
         let scans = Vec::from_iter(Kept::of(arrival, 0.0, model));
         self.map.clear();
         scans

@@ -10,6 +10,8 @@ use nalgebra::{Matrix6, Vector6};
 
 /// A direction is free where its Hessian is less than this many times that of noise.
 const NOISE_MARGIN: f64 = 2.0;
+/// The same after a fit that left one free. Tunnels are long, and among their many scans some pass the first by chance.
+const WARY_MARGIN: f64 = 3.0;
 /// Added to the Hessian, as a share of its mean over three axes, so that it can be factorised.
 const RIDGE: f64 = 1e-7;
 /// The same for the Hessian of noise. So many normals are fitted across two surfaces, and face a way that neither does.
@@ -65,13 +67,13 @@ struct Earned {
 }
 
 impl Earned {
-    fn of(hessian: &Matrix6<f64>, noise: &Matrix6<f64>) -> Option<Self> {
+    fn of(hessian: &Matrix6<f64>, noise: &Matrix6<f64>, margin: f64) -> Option<Self> {
         let mean = |first: usize| hessian.fixed_view::<3, 3>(first, first).trace() / 3.0;
         let ridge = Matrix6::from_diagonal(&Vector6::from_fn(|axis, _| RIDGE * mean(axis / 3 * 3)));
         let whiten = (hessian + ridge).cholesky()?.l().solve_lower_triangular(&Matrix6::identity())?;
         let noise =
             (whiten * (noise + ridge * (FALSE_NORMALS / RIDGE)) * whiten.transpose()).try_symmetric_eigen(1e-9, 100)?;
-        let shares = noise.eigenvalues.map(|noise| (1.0 - NOISE_MARGIN * noise).max(0.0));
+        let shares = noise.eigenvalues.map(|noise| (1.0 - margin * noise).max(0.0));
         Some(Self { hessian: hessian + ridge, directions: noise.eigenvectors.tr_mul(&whiten), shares })
     }
 
@@ -83,7 +85,13 @@ impl Earned {
 
 impl Survey {
     pub fn evidence(&self) -> Evidence {
-        let Some(pose) = Earned::of(&self.hessian, &self.noise_hessian) else { return Evidence::none() };
+        self.evidence_after(false)
+    }
+
+    /// The same, knowing whether the fit before left a direction free.
+    pub fn evidence_after(&self, was_free: bool) -> Evidence {
+        let margin = if was_free { WARY_MARGIN } else { NOISE_MARGIN };
+        let Some(pose) = Earned::of(&self.hessian, &self.noise_hessian, margin) else { return Evidence::none() };
         let earned = pose.rows(|share| share / self.variance);
         let held = pose.rows(|share| if share < 0.5 { HOLD / self.variance } else { 0.0 }) * pose.hessian;
         Evidence {
@@ -115,7 +123,7 @@ impl Survey {
         let taken = pose.directions * self.timed_hessian;
         let hessian = self.twice_timed_hessian - taken.tr_mul(&taken);
         let gradient = self.timed_gradient - taken.tr_mul(&(pose.directions * self.gradient));
-        let twist = Earned::of(&hessian, &(self.noise_hessian * squared_time))?;
+        let twist = Earned::of(&hessian, &(self.noise_hessian * squared_time), NOISE_MARGIN)?;
         let earned = twist.rows(|share| share / self.variance);
         Some((earned * twist.hessian, -earned * gradient))
     }
