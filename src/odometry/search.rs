@@ -34,9 +34,11 @@ const WITNESSES: f64 = 5.0;
 /// The log odds that another place must be able to win by for a search to begin, and what each round of it adds.
 const WORTH_A_SEARCH: f64 = 5.0;
 const WORTH_A_ROUND: f64 = 3.0;
-/// The agreement of a sound fit, until there is experience, and how far below the usual that of a wrong one lies.
+/// The agreement of a sound fit, until there is experience, and how far below the usual that of a wrong one may lie,
+/// and only that of a wrong one does.
 const SOUND_AGREEMENT: f64 = -0.5;
-const CONTRADICTED: f64 = 1.1;
+const DOUBTFUL: f64 = 1.1;
+const CONTRADICTED: f64 = 1.5;
 /// With a smaller share of its points on a surface, a scan is nowhere.
 const LEAST_SCORE: f64 = 0.03;
 /// The log odds for a fit that lies where the wheels say.
@@ -83,8 +85,15 @@ impl Experience {
     }
 
     pub fn is_plausible(&self, fit: &Fit) -> bool {
-        let agreement = self.usual.map_or(2.0 * SOUND_AGREEMENT, |[_, agreement]| agreement);
-        fit.survey.score > LEAST_SCORE && fit.survey.agreement() > agreement - CONTRADICTED
+        fit.survey.score > LEAST_SCORE && self.contradiction(fit) < CONTRADICTED
+    }
+
+    pub fn doubts(&self, fit: &Fit) -> bool {
+        self.contradiction(fit) > DOUBTFUL
+    }
+
+    fn contradiction(&self, fit: &Fit) -> f64 {
+        self.usual.map_or(2.0 * SOUND_AGREEMENT, |[_, agreement]| agreement) - fit.survey.agreement()
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Arrival, PATIENCE, Placed, Tracker};
 use crate::Result;
 use crate::odometry::cadence::Interval;
-use crate::odometry::filter::{Covariances, Model, Prior, State};
+use crate::odometry::filter::{Covariances, Model, Prior, State, into_axes};
 use crate::odometry::search::Fit;
 use crate::odometry::{Estimate, ImuPredictor};
 use crate::registration::Registration;
@@ -42,11 +42,18 @@ impl Tracker {
 
         // The back end is done with, so nothing can fail from here on.
         let before = std::mem::replace(&mut self.filter, filter).state;
-        let covariances = self.filter.report(&stamped.pose, lead, prior);
+        let mut covariances = self.filter.report(&stamped.pose, lead, prior);
+        let is_doubtful = fit.as_ref().is_some_and(|fit| self.experience.doubts(fit));
+        if is_doubtful {
+            let axes = into_axes(&before.pose.rotation);
+            covariances.step += axes * prior.spread() * axes.transpose();
+            covariances.pose += prior.spread();
+        }
         let is_unmeasured = 9.0 * covariances.step.fixed_view::<3, 3>(0, 0).trace() > UNMEASURED * UNMEASURED;
         let verdict = match &fit {
             None if is_slice => Verdict::Degenerate,
             None => Verdict::Lost,
+            Some(_) if is_doubtful => Verdict::Lost,
             Some(fit) if fit.evidence.free_directions > 0 || is_unmeasured => Verdict::Degenerate,
             Some(_) => Verdict::Sound,
         };
@@ -56,7 +63,7 @@ impl Tracker {
         let grain = self.grain();
         let is_due =
             |view| fit.as_ref().is_some_and(|fit| self.map.wants_keyframe(&fit.survey, view, grain.voxel_size));
-        let keyframe = view.filter(|view| is_slice || starts_map || is_due(*view));
+        let keyframe = view.filter(|view| is_slice || starts_map || !is_doubtful && is_due(*view));
         if starts_map {
             self.filter.extend_map(None);
             self.open_map(arrival, prior.model, stamped);
