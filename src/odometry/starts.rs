@@ -10,8 +10,8 @@ const TURN_SPACING: f64 = 15f64.to_radians();
 const EXTENT: [i32; 4] = [6, 3, 12, 1];
 /// Stamps may hide a missing scan, so the length of a step is uncertain by this share of itself.
 const STEP_ERROR: f64 = 0.5;
-/// The starts of each round. A last round has the rest of the circle.
-const ROUNDS: [usize; 2] = [16, 40];
+/// Where each round ends among the likeliest nodes. The rest of the circle comes before the last.
+const ROUNDS: [usize; 3] = [16, 56, 320];
 
 pub(super) struct Lattice {
     pub centre: Isometry3<f64>,
@@ -30,7 +30,7 @@ pub(super) fn cell(voxel_size: f64) -> Matrix6<f64> {
 
 impl Lattice {
     /// The starts in rounds, the likeliest first. The prior's tails are taken to be Cauchy's, since it has just failed.
-    pub fn rounds(&self) -> [Vec<Isometry3<f64>>; 3] {
+    pub fn rounds(&self) -> [Vec<Isometry3<f64>>; 4] {
         let flat = |direction: Vector3<f64>| (direction - self.axis * self.axis.dot(&direction)).try_normalize(1e-3);
         let along = [self.step, Vector3::x(), Vector3::y()].into_iter().find_map(flat).unwrap_or_default();
         let (across, spacing) = (self.axis.cross(&along), SHIFT_SPACING * self.voxel_size);
@@ -55,11 +55,11 @@ impl Lattice {
             |node: &[i32; 5]| (0..5).map(|i| 1.0 + f64::from(node[i].pow(2)) / variances[i.min(3)]).product::<f64>();
         let mut nodes: Vec<_> = nodes.map(|node| (rarity(&node), node)).collect();
         let order = |a: &(f64, [i32; 5]), b: &(f64, [i32; 5])| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
-        let (likely, _, _) = nodes.select_nth_unstable_by(ROUNDS[0] + ROUNDS[1], order);
+        let (likely, _, _) = nodes.select_nth_unstable_by(ROUNDS[2], order);
         likely.sort_by(order);
         let likely: Vec<[i32; 5]> = likely.iter().map(|(_, node)| *node).collect();
         let circle: Vec<_> =
-            range(2).skip(1).map(|turn| [0, 0, turn, 0, 0]).filter(|node| !likely.contains(node)).collect();
+            range(2).skip(1).map(|turn| [0, 0, turn, 0, 0]).filter(|node| !likely[..ROUNDS[1]].contains(node)).collect();
 
         let pose = |node: &[i32; 5]| {
             let [ahead, aside, turn, roll, pitch] = node.map(f64::from);
@@ -69,6 +69,7 @@ impl Lattice {
             let rotation = turned(self.axis * turn + along * roll + across * pitch) * self.centre.rotation;
             Isometry3::from_parts((self.centre.translation.vector - self.step + step).into(), rotation)
         };
-        [&likely[..ROUNDS[0]], &likely[ROUNDS[0]..], &circle].map(|nodes| nodes.iter().map(pose).collect())
+        let [first, second, _] = ROUNDS;
+        [&likely[..first], &likely[first..second], &circle, &likely[second..]].map(|nodes| nodes.iter().map(pose).collect())
     }
 }
