@@ -69,7 +69,7 @@ impl Experience {
         let now = [fit.quality - fit.survey.agreement(), fit.survey.agreement()];
         self.usual = Some(self.usual.map_or(now, |usual| [0, 1].map(|i| usual[i] + SMOOTHING * (now[i] - usual[i]))));
         self.turns += turn * turn.transpose();
-        (self.hold, self.was_free) = (fit.evidence.hold, fit.evidence.free_directions > 0);
+        (self.hold, self.was_free) = (fit.evidence.hold, fit.evidence.calls_for_wariness);
     }
 
     /// The axis that the sensor has mostly turned about, or until it has turned, the one across the scene.
@@ -123,8 +123,6 @@ pub(super) struct Search<'a> {
     /// The last scan's pose, and where the wheels put this one.
     pub last: Isometry3<f64>,
     pub by_wheels: Option<Isometry3<f64>>,
-    /// The map is as skewed as the scan, since no velocity is known yet.
-    pub is_opening: bool,
 }
 
 fn better(best: Fit, rival: Fit) -> Fit {
@@ -214,6 +212,15 @@ impl Search<'_> {
         Ok(fit)
     }
 
+    /// Whether the IMU's fit stands against a steady model's. At one place only the scan decides: a prior that loses
+    /// for being off would never be corrected.
+    pub fn upholds(&self, by_imu: &Fit, steady: &Fit) -> bool {
+        match self.are_near(&by_imu.survey.pose, &steady.survey.pose, 1.0) {
+            true => WITNESSES * (steady.quality - by_imu.quality) < WORTH_A_ROUND,
+            false => by_imu.merit >= steady.merit,
+        }
+    }
+
     /// A run that the prior does not pull at. It only keeps to its start in directions that the scene leaves free.
     fn unguided(&self, start: Isometry3<f64>) -> Guide {
         let information = independent(0.25 / self.voxel_size, 4.0) + self.experience.hold;
@@ -242,7 +249,8 @@ impl Search<'_> {
         let plausibility = prior.plausibility(&self.resolution());
         let rate = |survey: Survey| {
             let mut evidence = survey.evidence_after(self.experience.was_free);
-            if self.is_opening {
+            // A new map was deskewed by the same guesses as this scan, so it cannot tell how wrong they are.
+            if self.experience.usual.is_none() {
                 (evidence.of_twist, evidence.skew) = (Matrix6::zeros(), None);
             }
             let fitted = deskewed.at(survey.pose);

@@ -58,8 +58,11 @@ impl Lattice {
         let (likely, _, _) = nodes.select_nth_unstable_by(ROUNDS[2], order);
         likely.sort_by(order);
         let likely: Vec<[i32; 5]> = likely.iter().map(|(_, node)| *node).collect();
-        let circle: Vec<_> =
-            range(2).skip(1).map(|turn| [0, 0, turn, 0, 0]).filter(|node| !likely[..ROUNDS[1]].contains(node)).collect();
+        let circle: Vec<_> = range(2)
+            .skip(1)
+            .map(|turn| [0, 0, turn, 0, 0])
+            .filter(|node| !likely[..ROUNDS[1]].contains(node))
+            .collect();
 
         let pose = |node: &[i32; 5]| {
             let [ahead, aside, turn, roll, pitch] = node.map(f64::from);
@@ -70,6 +73,7 @@ impl Lattice {
             Isometry3::from_parts((self.centre.translation.vector - self.step + step).into(), rotation)
         };
         let [first, second, _] = ROUNDS;
-        [&likely[..first], &likely[first..second], &circle, &likely[second..]].map(|nodes| nodes.iter().map(pose).collect())
+        [&likely[..first], &likely[first..second], &circle, &likely[second..]]
+            .map(|nodes| nodes.iter().map(pose).collect())
     }
 }

@@ -111,12 +111,13 @@ pub(crate) fn register_with(
     }
     if fit.inliers > 0 {
         // The other methods draw a lidar's rings onto each other, and so can hold a pose that the surfaces would leave.
-        let rival = match config.method {
-            Method::Plane => None,
-            _ => Some(matcher.align(&[start], &schedule.with_method(Method::Plane))?[0].target_from_source),
+        let by_planes = match config.method {
+            Method::Plane => fit,
+            _ => matcher.align(&[start], &schedule.with_method(Method::Plane))?[0],
         };
+        let by_planes = if by_planes.inliers > 0 { by_planes } else { fit }.target_from_source;
         let clouds = Thinned { source: &thinned_source, target: &thinned_target, voxel_size, size };
-        (fit.covariance, fit.degenerate) = uncertainty(matcher, &clouds, &fit.target_from_source, rival.as_ref())?;
+        (fit.covariance, fit.degenerate) = uncertainty(matcher, &clouds, &fit.target_from_source, &by_planes)?;
     }
     Ok(fit.between(source_centre, target_centre))
 }

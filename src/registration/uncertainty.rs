@@ -1,7 +1,7 @@
 //! How far the result of [`super::register`] can be trusted.
 
 use super::Matcher;
-use super::guided::{Course, Guide, Survey, step_between};
+use super::guided::{Course, Guide, step_between};
 use crate::Result;
 use crate::cloud::Point;
 use nalgebra::{Isometry3, Matrix3, Matrix6, Vector3, Vector6};
@@ -11,9 +11,9 @@ const NOISE_VOXELS: f32 = 0.08;
 const ITERATIONS: u32 = 30;
 const TOLERANCE: f32 = 0.01;
 /// Errors of the target's surfaces cancel between two steps of odometry, but stay whole in one registration.
-const UNCANCELLED: f64 = 3.5;
-/// Two fits whose support and agreement differ by less cannot be told apart.
-const AS_GOOD: f64 = 0.5;
+const UNCANCELLED: f64 = 3.0;
+/// Noise tilts a free direction a little, so an error along it leaks into the firm ones.
+const LEAK: f64 = 2.0;
 /// Points whose distance from one plane is less than this share of their spread come from a 2D scanner.
 const FLAT: f64 = 1e-3;
 
@@ -25,14 +25,14 @@ pub(super) struct Thinned<'a> {
     pub size: f32,
 }
 
-/// The covariance of `pose`, and whether a direction is free. Whatever the method, it is the covariance of the pose
-/// that best fits the target's surfaces, from `pose` or from `rival`, plus the square of how far that, and a fit as good,
-/// lie from `pose`. `matcher` holds the clouds.
+/// The covariance of `pose`, and whether a direction is free. Whatever the method, it is the covariance of the pose near
+/// `by_planes` that best fits the target's surfaces, plus the square of how far that lies from `pose`.
+/// `matcher` holds the clouds.
 pub(super) fn uncertainty(
     matcher: &mut Matcher,
     clouds: &Thinned,
     pose: &Isometry3<f64>,
-    rival: Option<&Isometry3<f64>>,
+    by_planes: &Isometry3<f64>,
 ) -> Result<(Matrix6<f64>, bool)> {
     let plane = plane_of(clouds.source).and(plane_of(clouds.target));
     if let Some(normal) = plane {
@@ -46,21 +46,14 @@ pub(super) fn uncertainty(
     // No pose is off by more than the clouds' size, or a radian.
     let variances = Vector6::from_fn(|axis, _| if axis < 3 { f64::from(clouds.size).powi(2) } else { 1.0 });
     let vague = Matrix6::from_diagonal(&variances.map(f64::recip));
-    let mut settle = |start: &Isometry3<f64>| {
-        let (zero, gradient) = (Matrix6::zeros(), Vector6::zeros());
-        let mut guide = Guide { start: *start, information: zero, gradient, spread: zero };
-        guide.information = matcher.survey(&guide, &course)?.evidence().hold + vague;
-        matcher.survey(&guide, &course.iterating(ITERATIONS, u32::MAX, TOLERANCE))
-    };
-    let quality = |survey: &Survey| survey.support() + survey.agreement();
-    let mut fits = vec![settle(pose)?];
-    fits.extend(rival.map(settle).transpose()?);
-    fits.sort_by(|a, b| quality(b).total_cmp(&quality(a)));
-    let evidence = fits[0].evidence();
-    let covariance = (evidence.information() / UNCANCELLED + vague).cholesky().map(|root| root.inverse());
-    let as_good = fits.iter().filter(|fit| quality(fit) >= quality(&fits[0]) - AS_GOOD);
-    let gaps: Matrix6<f64> = as_good.map(|fit| step_between(pose, &fit.pose)).map(|gap| gap * gap.transpose()).sum();
-    Ok((covariance.unwrap_or(Matrix6::from_diagonal(&variances)) + gaps, evidence.free_directions > 0))
+    let (zero, gradient) = (Matrix6::zeros(), Vector6::zeros());
+    let mut guide = Guide { start: *by_planes, information: zero, gradient, spread: zero };
+    guide.information = matcher.survey(&guide, &course)?.evidence().hold + vague;
+    let best = matcher.survey(&guide, &course.iterating(ITERATIONS, u32::MAX, TOLERANCE))?;
+    let (evidence, gap) = (best.evidence(), step_between(pose, &best.pose));
+    let widening = if evidence.free_directions > 0 { UNCANCELLED * LEAK } else { UNCANCELLED };
+    let covariance = (evidence.information() / widening + vague).cholesky().map(|root| root.inverse());
+    Ok((covariance.unwrap_or(Matrix6::from_diagonal(&variances)) + gap * gap.transpose(), evidence.free_directions > 0))
 }
 
 /// The normal of the plane that holds all points, if there is one.

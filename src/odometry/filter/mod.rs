@@ -84,11 +84,11 @@ impl Filter {
     pub fn engage_imu(&mut self, readings: &Readings, time: f64, time_offset: f64) {
         self.state = State { gyro_bias: Vector3::zeros(), force_bias: Vector3::zeros(), time_offset, ..self.state };
         let felt = felt(&self.state, readings, time);
-        (self.state.gravity, self.state.spin) = (-felt.force, felt.rate);
+        (self.state.gravity, self.state.spin) = (-felt.force.cap_magnitude(STANDARD_GRAVITY), felt.rate);
         IMU_PARTS.into_iter().for_each(|(first, length, unknown, _)| self.forget(first, length, unknown));
         // A force stronger than gravity holds at least that much acceleration.
         let excess = (felt.force.norm_squared() - STANDARD_GRAVITY.powi(2)).max(0.0).sqrt();
-        self.forget(GRAVITY, 3, IMU_PARTS[2].2.hypot(excess));
+        self.forget(GRAVITY, 3, IMU_PARTS[2].2.hypot(excess.min(STANDARD_GRAVITY)));
         self.forget(SPIN, 3, IMU_PARTS[0].2);
         self.levels[Model::Inertial as usize] = Levels::default();
     }

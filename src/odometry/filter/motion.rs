@@ -146,11 +146,10 @@ impl Transition {
     }
 }
 
-/// What is left of a change between two readings once noise of this density is taken out. Without this, an IMU at rest
-/// would seem to tell its time offset.
+/// A change between two readings, or zero if noise of this density explains it. An IMU at rest would otherwise seem to
+/// tell its time offset.
 fn beyond_noise(change: Vector3<f64>, density: f64) -> Vector3<f64> {
-    let by_noise = NOISY_CHANGE * density * density / SMOOTHING_SECONDS;
-    change * (1.0 - by_noise / change.norm_squared().max(by_noise).max(f64::MIN_POSITIVE))
+    if change.norm_squared() > NOISY_CHANGE * density * density / SMOOTHING_SECONDS { change } else { Vector3::zeros() }
 }
 
 /// The readings about a time on the lidar's clock, without their biases and in odom's axes.

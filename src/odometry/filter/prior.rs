@@ -1,7 +1,7 @@
 //! What is known of a scan's pose before it is aligned, and what follows from a fit.
 
 use super::motion::{MotionMatrix, Transition};
-use super::noise::{BRISK, Levels, Model};
+use super::noise::{BODILY, BRISK, Levels, Model};
 use super::state::*;
 use super::{Filter, SIZE};
 use crate::registration::guided::{Evidence, Guide, step_between};
@@ -23,6 +23,7 @@ pub struct Prior {
     /// What unit densities of linear and angular noise add.
     noise: [MotionMatrix; 2],
     levels: Levels,
+    ceiling: i8,
     /// Turns the model's densities into densities over the time that has passed.
     scale: f64,
     /// The density along directions that the scan does not see.
@@ -55,6 +56,7 @@ impl Prior {
             noise: [transition.linear_noise(&identity), transition.angular_noise(&identity)],
             levels: filter.levels[model as usize],
             scale: if model == Model::ByStep { (USUAL_SECONDS / transition.seconds).powi(3) } else { 1.0 },
+            ceiling: i8::MAX,
             blind: BRISK,
             transition,
         }
@@ -71,6 +73,14 @@ impl Prior {
     /// Leaves the directions that the scan does not see to another sensor, by making the model `factor` times vaguer there.
     pub fn defer(&mut self, factor: f64) {
         self.blind *= factor;
+    }
+
+    /// Rules out more noise than a body can make. Without a bound, a velocity that moving things have falsified would
+    /// skew the next scan, whose misfit would raise the noise further.
+    pub fn trust_stamps(&mut self) {
+        if self.model == Model::ByTime {
+            self.ceiling = BODILY;
+        }
     }
 
     pub(super) fn densities(&self, levels: Levels) -> [f64; 2] {
@@ -154,7 +164,7 @@ impl Prior {
             let densities = self.densities(levels);
             (identity + base + linear * densities[0] + angular * densities[1]).cholesky()
         };
-        let (levels, log_likelihood) = self.model.likeliest(self.levels, |levels| {
+        let (levels, log_likelihood) = self.model.likeliest(self.levels, self.ceiling, |levels| {
             root(levels)
                 .map_or(f64::MIN, |root| -0.5 * (innovation.dot(&root.solve(&innovation)) + root.ln_determinant()))
         });

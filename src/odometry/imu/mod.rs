@@ -25,6 +25,9 @@ const OFFSETS: (i32, f64) = (24, 0.005);
 /// An IMU may start this long after the lidar, in seconds, without a warning. One that is further off has another clock.
 const LATE_START: f64 = 1.0;
 
+/// After so many scans in a row that a steady model served better, the filter forgets what it has learnt of the IMU.
+const MOST_DEFEATS: u32 = 3;
+
 /// What has become of the IMU.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -85,6 +88,7 @@ pub(super) struct Imu {
     /// For how long scans have gone without it before it was first used.
     waited: f64,
     scans_used: usize,
+    defeats: u32,
 }
 
 impl Default for Imu {
@@ -100,6 +104,7 @@ impl Default for Imu {
             warned: Vec::new(),
             waited: 0.0,
             scans_used: 0,
+            defeats: 0,
         }
     }
 }
@@ -179,6 +184,15 @@ impl Imu {
     pub fn finish_scan(&mut self, instant: Option<i64>, was_used: bool) {
         self.scans_used += usize::from(was_used);
         instant.into_iter().for_each(|instant| self.samples.forget_before(instant));
+    }
+
+    /// Notes whether its prediction served the scan at `instant`, which it was tried on.
+    pub fn note_trial(&mut self, has_won: bool, instant: i64, state: &State) {
+        self.defeats = if has_won { 0 } else { self.defeats + 1 };
+        if self.defeats >= MOST_DEFEATS {
+            let offset = self.time_offset(state);
+            (self.to_engage, self.defeats) = (self.second_opinion(after(instant, offset)).or(Some(offset)), 0);
+        }
     }
 
     /// Holds the gyro against the lidar's `turn` between two instants. `readings` are timed from `origin`.

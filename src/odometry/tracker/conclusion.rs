@@ -58,6 +58,9 @@ impl Tracker {
             Some(_) => Verdict::Sound,
         };
         self.learn(arrival, interval, fit.as_ref(), &before, verdict);
+        if arrival.readings.is_some() && self.imu.is_trusted() && self.imu.to_engage.is_none() {
+            self.imu.note_trial(prior.model == Model::Inertial, arrival.timing.instant(), &self.filter.state);
+        }
         self.imu.finish_scan(interval.is_stamped.then(|| arrival.timing.instant()), prior.model == Model::Inertial);
 
         let grain = self.grain();

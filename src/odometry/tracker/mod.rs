@@ -189,6 +189,10 @@ impl Tracker {
     fn steady_priors(&self, arrival: &Arrival, interval: &Interval) -> (Prior, Option<Prior>) {
         let cadence = self.cadence.unwrap_or(Cadence::starting(arrival.timing));
         let (mut prior, rival) = cadence.priors(&self.filter, interval);
+        // Points with times of their own come with a true clock.
+        if arrival.timing.is_skewed() {
+            prior.trust_stamps();
+        }
         if arrival.wheels.is_some() {
             prior.defer(TRUST_IN_WHEELS);
         }
@@ -211,7 +215,8 @@ impl Tracker {
         }
         let (steady, rival) = self.steady_priors(arrival, interval);
         let (fit, is_convincing) = self.search(arrival).follow(&steady)?;
-        let (prior, mut fit) = by_imu.filter(|(_, by_imu)| by_imu.merit >= fit.merit).unwrap_or((steady, fit));
+        let search = self.search(arrival);
+        let (prior, mut fit) = by_imu.filter(|(_, by_imu)| search.upholds(by_imu, &fit)).unwrap_or((steady, fit));
         if !is_convincing {
             let (others, thinnest) =
                 (Vec::from_iter(rival.as_ref().map(|rival| rival.state().pose)), self.scale.thinnest);
@@ -246,7 +251,6 @@ impl Tracker {
             readings: arrival.readings.as_ref(),
             last,
             by_wheels: arrival.wheels.map(|step| last * step),
-            is_opening: self.opening.as_ref().is_some_and(Opening::needs_velocity),
         }
     }
 

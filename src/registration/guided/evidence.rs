@@ -11,7 +11,7 @@ use nalgebra::{Matrix6, Vector6};
 /// A direction is free where its Hessian is less than this many times that of noise.
 const NOISE_MARGIN: f64 = 2.0;
 /// The same after a fit that left one free. Tunnels are long, and among their many scans some pass the first by chance.
-const WARY_MARGIN: f64 = 3.0;
+const WARY_MARGIN: f64 = 4.0;
 /// Added to the Hessian, as a share of its mean over three axes, so that it can be factorised.
 const RIDGE: f64 = 1e-7;
 /// The same for the Hessian of noise. So many normals are fitted across two surfaces, and face a way that neither does.
@@ -32,6 +32,8 @@ pub(crate) struct Evidence {
     pub skew: Option<(Matrix6<f64>, Vector6<f64>)>,
     /// How many directions of the pose are left free.
     pub free_directions: usize,
+    /// Whether one would be so by the usual margin.
+    pub calls_for_wariness: bool,
     /// Projects a step of the pose onto those.
     pub free: Matrix6<f64>,
     /// Information to add to a guide, so that its run stays where it starts in the directions that are mostly noise.
@@ -64,6 +66,8 @@ struct Earned {
     /// As rows, of unit length under the Hessian.
     directions: Matrix6<f64>,
     shares: Vector6<f64>,
+    /// The greatest ratio of noise to Hessian.
+    noisiest: f64,
 }
 
 impl Earned {
@@ -74,7 +78,8 @@ impl Earned {
         let noise =
             (whiten * (noise + ridge * (FALSE_NORMALS / RIDGE)) * whiten.transpose()).try_symmetric_eigen(1e-9, 100)?;
         let shares = noise.eigenvalues.map(|noise| (1.0 - margin * noise).max(0.0));
-        Some(Self { hessian: hessian + ridge, directions: noise.eigenvectors.tr_mul(&whiten), shares })
+        let (directions, noisiest) = (noise.eigenvectors.tr_mul(&whiten), noise.eigenvalues.max());
+        Some(Self { hessian: hessian + ridge, directions, shares, noisiest })
     }
 
     /// Takes normal equations to measurements, each with the information that `weight` gives its share.
@@ -100,6 +105,7 @@ impl Survey {
             values: -earned * self.gradient,
             skew: self.skew(&pose),
             free_directions: pose.shares.iter().filter(|share| **share == 0.0).count(),
+            calls_for_wariness: pose.noisiest * NOISE_MARGIN >= 1.0,
             free: self.free(&pose),
             hold: held.tr_mul(&held),
         }

@@ -23,7 +23,7 @@ enum Goal {
     /// Every step that is over 0.3 m wrong.
     FlagsWrongSteps,
     Ate(f64),
-    /// That ATE, from an IMU whose stamps are 60 ms late.
+    /// That ATE, from an IMU whose stamps are 60 or 100 ms late, or 100 ms early.
     AteWithLateStamps(f64),
     EndsWithin(f64),
     /// The position's error, along each axis.
@@ -53,13 +53,15 @@ fn judge(verdict: &mut Verdict, goal: Goal, drive: &Drive, run: &Run, backend: B
         }
         Ate(most) => (run.ate() <= most, format!("ATE is {:.4} m, over {most}", run.ate())),
         AteWithLateStamps(most) => {
-            let mut late = drive.imu.clone();
-            for (arrival, sample) in &mut late.samples {
-                sample.stamp += 60_000_000;
-                *arrival = sample.stamp;
-            }
-            let ate = drive.run("late IMU", Some(&late), backend).ate();
-            (ate <= most, format!("with late stamps ATE is {ate:.4} m, over {most}"))
+            let ates = [60, 100, -100].map(|milliseconds: i64| {
+                let mut late = drive.imu.clone();
+                for (arrival, sample) in &mut late.samples {
+                    sample.stamp += milliseconds * 1_000_000;
+                    *arrival = sample.stamp;
+                }
+                drive.run(&format!("IMU {milliseconds} ms late"), Some(&late), backend).ate()
+            });
+            (ates.iter().all(|ate| *ate <= most), format!("with late stamps ATE is {ates:.4?} m, over {most}"))
         }
         EndsWithin(most) => (run.end_error() <= most, format!("it ends {:.2} m off, over {most}", run.end_error())),
         StaysWithinThreeSigma => {
