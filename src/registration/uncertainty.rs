@@ -13,7 +13,7 @@ const TOLERANCE: f32 = 0.01;
 /// Errors of the target's surfaces cancel between two steps of odometry, but stay whole in one registration.
 const UNCANCELLED: f64 = 3.0;
 /// Noise tilts a free direction a little, so an error along it leaks into the firm ones.
-const LEAK: f64 = 2.0;
+const LEAK: f64 = 1.3;
 /// Points whose distance from one plane is less than this share of their spread come from a 2D scanner.
 const FLAT: f64 = 1e-3;
 
@@ -26,7 +26,7 @@ pub(super) struct Thinned<'a> {
 }
 
 /// The covariance of `pose`, and whether a direction is free. Whatever the method, it is the covariance of the pose near
-/// `by_planes` that best fits the target's surfaces, plus the square of how far that lies from `pose`.
+/// `by_planes` that best fits the target's surfaces, plus the squares of the steps from `pose` by way of `by_planes` to it.
 /// `matcher` holds the clouds.
 pub(super) fn uncertainty(
     matcher: &mut Matcher,
@@ -50,10 +50,12 @@ pub(super) fn uncertainty(
     let mut guide = Guide { start: *by_planes, information: zero, gradient, spread: zero };
     guide.information = matcher.survey(&guide, &course)?.evidence().hold + vague;
     let best = matcher.survey(&guide, &course.iterating(ITERATIONS, u32::MAX, TOLERANCE))?;
-    let (evidence, gap) = (best.evidence(), step_between(pose, &best.pose));
+    let squared = |gap: Vector6<f64>| gap * gap.transpose();
+    let gaps = squared(step_between(pose, by_planes)) + squared(step_between(by_planes, &best.pose));
+    let evidence = best.evidence();
     let widening = if evidence.free_directions > 0 { UNCANCELLED * LEAK } else { UNCANCELLED };
     let covariance = (evidence.information() / widening + vague).cholesky().map(|root| root.inverse());
-    Ok((covariance.unwrap_or(Matrix6::from_diagonal(&variances)) + gap * gap.transpose(), evidence.free_directions > 0))
+    Ok((covariance.unwrap_or(Matrix6::from_diagonal(&variances)) + gaps, evidence.free_directions > 0))
 }
 
 /// The normal of the plane that holds all points, if there is one.
