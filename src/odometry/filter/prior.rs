@@ -13,6 +13,10 @@ pub const USUAL_SECONDS: f64 = 0.1;
 /// The degrees of freedom of the distribution by which places are ranked.
 const TAIL_FREEDOM: f64 = 2.0;
 
+/// A direction counts as seen with this many times less information than a step's noise would need. A velocity that
+/// followed the last faint fits before a tunnel would carry their errors all the way through it.
+const FAINT: f64 = 1000.0;
+
 /// One model's prediction.
 pub struct Prior {
     pub model: Model,
@@ -119,12 +123,12 @@ impl Prior {
         Guide { start, information, gradient: information * step_between(&self.state().pose, &start), spread }
     }
 
-    /// Noise is only learnt where a scan sees the motion. Elsewhere it is as much as the scan could hide, up to `blind`.
+    /// Noise is only learnt where a scan sees the motion. Where it sees next to nothing, there is up to `blind`.
     fn hidden_noise(&self, evidence: &Evidence) -> MotionMatrix {
         let cubed = self.seconds().powi(3);
         let most = Matrix6::identity() / (self.blind * self.scale * cubed);
-        let Some(root) = (self.model != Model::Inertial).then(|| (evidence.information() + most).cholesky()).flatten()
-        else {
+        let seen = evidence.information() * FAINT;
+        let Some(root) = (self.model != Model::Inertial).then(|| (seen + most).cholesky()).flatten() else {
             return MotionMatrix::zeros();
         };
         let hidden = root.inverse() / cubed;

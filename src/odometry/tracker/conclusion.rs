@@ -3,13 +3,15 @@
 use super::{Arrival, PATIENCE, Placed, Tracker};
 use crate::Result;
 use crate::odometry::cadence::Interval;
-use crate::odometry::filter::{Covariances, Model, Prior, State, into_axes};
+use crate::odometry::filter::{Covariances, Model, Prior, State, independent, into_axes};
 use crate::odometry::search::Fit;
 use crate::odometry::{Estimate, ImuPredictor};
 use crate::registration::Registration;
 
-/// A step is not measured if three standard deviations of its length exceed this many metres.
-const UNMEASURED: f64 = 0.3;
+/// A step is not measured if three standard deviations of its length, or of its turn, exceed these: metres and radians.
+const UNMEASURED: [f64; 2] = [0.3, 0.1];
+/// A sweep whose turn is that uncertain is bent, and fits about as well so many voxels and radians away.
+const BENT: (f64, f64) = (4.0, 0.3);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Verdict {
@@ -49,7 +51,12 @@ impl Tracker {
             covariances.step += axes * prior.spread() * axes.transpose();
             covariances.pose += prior.spread();
         }
-        let is_unmeasured = 9.0 * covariances.step.fixed_view::<3, 3>(0, 0).trace() > UNMEASURED * UNMEASURED;
+        let [shift, turn] = [0, 3].map(|first| covariances.step.fixed_view::<3, 3>(first, first).trace().sqrt());
+        let is_unmeasured = 3.0 * shift > UNMEASURED[0] || 3.0 * turn > UNMEASURED[1];
+        if 3.0 * turn > UNMEASURED[1] && arrival.timing.is_skewed() {
+            let bent = independent(BENT.0 * f64::from(self.grain().voxel_size), BENT.1);
+            (covariances.step, covariances.pose) = (covariances.step + bent, covariances.pose + bent);
+        }
         let verdict = match &fit {
             None if is_slice => Verdict::Degenerate,
             None => Verdict::Lost,

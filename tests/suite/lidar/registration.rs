@@ -59,16 +59,24 @@ fn scans_of_different_streets_do_not_converge(backend: Backend) {
     }
 }
 
+fn assert_back_ends_agree([source, target]: [Cloud; 2]) {
+    for method in METHODS {
+        let [cuda, cpu] = [Backend::Cuda, Backend::Cpu].map(|backend| align(&source, &target, method, backend));
+        assert_within(&cuda.target_from_source, &cpu.target_from_source, 0.002, 0.02);
+        assert!((cuda.covariance - cpu.covariance).norm() < 0.05 * cpu.covariance.norm());
+    }
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn cuda_agrees_with_the_cpu() {
-    for [source, target] in [real_pair(), [scan(Scene::Street, 21), scan(Scene::Street, 20)]] {
-        for method in METHODS {
-            let [cuda, cpu] = [Backend::Cuda, Backend::Cpu].map(|backend| align(&source, &target, method, backend));
-            assert_within(&cuda.target_from_source, &cpu.target_from_source, 0.002, 0.02);
-            assert!((cuda.covariance - cpu.covariance).norm() < 0.05 * cpu.covariance.norm());
-        }
-    }
+    assert_back_ends_agree([scan(Scene::Street, 21), scan(Scene::Street, 20)]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn cuda_agrees_with_the_cpu_on_recorded_data() {
+    assert_back_ends_agree(real_pair());
 }
 
 on_both_backends!(random_motions_are_recovered_in_any_unit);
