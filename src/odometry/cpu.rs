@@ -10,10 +10,6 @@ use crate::registration::cpu::Surfaces;
 use crate::registration::guided::{Course, Guide, Survey};
 use nalgebra::{Matrix3, Vector3};
 
-/// A surface whose neighbours all lie within this many voxels is kept: they fill the voxels around it, so fitting it
-/// again would change little, and fitting is most of the CPU's work.
-const SETTLED_VOXELS: f32 = 2.0;
-
 #[derive(Default)]
 pub(super) struct CpuStages {
     /// As prepared, with each point's time.
@@ -58,22 +54,10 @@ impl Stages for CpuStages {
         let kept = thin_indices(&merged, &Filter::voxels(voxel_size));
         let kept = kept.iter().map(|&index| index as usize);
 
-        let settled = (SETTLED_VOXELS * voxel_size).powi(2);
-        let carried = |index: usize| {
-            let fitted = self.map.fitted.get(index);
-            fitted
-                .filter(|cell| cell.get().is_some_and(|surface| surface.squared_reach < settled))
-                .cloned()
-                .unwrap_or_default()
-        };
-        let fitted = kept.clone().map(carried).collect();
         self.keyframes =
             kept.clone().map(|index| self.keyframes.get(index).copied().unwrap_or(update.keyframe)).collect();
-        self.map = Surfaces::with_fitted(
-            kept.map(|index| merged[index]).collect(),
-            fitted,
-            Fitting::for_map(SURFACE_VOXELS * voxel_size, plane),
-        )?;
+        let fitting = Fitting::for_map(SURFACE_VOXELS * voxel_size, plane);
+        self.map = Surfaces::new(kept.map(|index| merged[index]).collect(), fitting)?;
         Ok(())
     }
 

@@ -91,7 +91,10 @@ impl Glance {
     pub fn of(cloud: &Cloud, filter: &Filter) -> Option<Self> {
         let points = cloud.points();
         let sample = |size| -> Vec<Point> {
-            evenly_spaced(points.len(), size).map(|i| points[i]).filter(|point| filter.keeps(point)).collect()
+            // Fetched before any is judged, so that the cache's misses overlap.
+            let mut sample: Vec<Point> = evenly_spaced(points.len(), size).map(|i| points[i]).collect();
+            sample.retain(|point| filter.keeps(point));
+            sample
         };
         [SAMPLE, usize::MAX].into_iter().map(sample).find(|sample| !sample.is_empty()).map(Self)
     }

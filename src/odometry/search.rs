@@ -22,7 +22,7 @@ struct Effort {
 
 const GLIMPSE: Effort = Effort { iterations: 7, points: 200, tolerance: 0.2, searches: true };
 const FINAL: Effort = Effort { iterations: 20, points: 500, tolerance: 0.1, searches: true };
-const ROUGH: Effort = Effort { iterations: u32::MAX, points: 1000, tolerance: 0.1, searches: true };
+const ROUGH: Effort = Effort { iterations: u32::MAX, points: 1000, tolerance: 0.25, searches: true };
 const FINE: Effort = Effort { iterations: u32::MAX, points: 6000, tolerance: 0.03, searches: false };
 /// How many glimpses of a round go on to the final.
 const FINALISTS: usize = 3;
@@ -53,14 +53,13 @@ pub(super) struct Experience {
     usual: Option<[f64; 2]>,
     /// The sum of the squares of the sensor's turns, in its own axes.
     turns: Matrix3<f64>,
-    /// [`Evidence::hold`] of the last one, and whether it left a direction free.
+    /// [`Evidence::hold`] of the last one.
     hold: Matrix6<f64>,
-    was_free: bool,
 }
 
 impl Default for Experience {
     fn default() -> Self {
-        Self { usual: None, turns: Matrix3::zeros(), hold: Matrix6::zeros(), was_free: false }
+        Self { usual: None, turns: Matrix3::zeros(), hold: Matrix6::zeros() }
     }
 }
 
@@ -69,7 +68,7 @@ impl Experience {
         let now = [fit.quality - fit.survey.agreement(), fit.survey.agreement()];
         self.usual = Some(self.usual.map_or(now, |usual| [0, 1].map(|i| usual[i] + SMOOTHING * (now[i] - usual[i]))));
         self.turns += turn * turn.transpose();
-        (self.hold, self.was_free) = (fit.evidence.hold, fit.evidence.calls_for_wariness);
+        self.hold = fit.evidence.hold;
     }
 
     /// The axis that the sensor has mostly turned about, or until it has turned, the one across the scene.
@@ -248,7 +247,7 @@ impl Search<'_> {
         let surveys = self.map.align(guides, &course)?;
         let plausibility = prior.plausibility(&self.resolution());
         let rate = |survey: Survey| {
-            let mut evidence = survey.evidence_after(self.experience.was_free);
+            let mut evidence = survey.evidence();
             // A new map was deskewed by the same guesses as this scan, so it cannot tell how wrong they are.
             if self.experience.usual.is_none() {
                 (evidence.of_twist, evidence.skew) = (Matrix6::zeros(), None);

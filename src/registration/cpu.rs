@@ -21,19 +21,14 @@ pub(super) const CHUNK: usize = 128;
 #[derive(Default)]
 pub(crate) struct Surfaces {
     pub points: Vec<Point>,
-    pub fitted: Vec<OnceLock<Surface>>,
+    fitted: Vec<OnceLock<Surface>>,
     pub(super) tree: CpuTree,
     fitting: Fitting,
 }
 
 impl Surfaces {
-    fn new(points: Vec<Point>) -> Result<Self> {
-        let fitted = vec![OnceLock::new(); points.len()];
-        Self::with_fitted(points, fitted, Fitting::PLAIN)
-    }
-
-    pub fn with_fitted(points: Vec<Point>, fitted: Vec<OnceLock<Surface>>, fitting: Fitting) -> Result<Self> {
-        Ok(Self { tree: CpuTree::new(&points)?, points, fitted, fitting })
+    pub fn new(points: Vec<Point>, fitting: Fitting) -> Result<Self> {
+        Ok(Self { tree: CpuTree::new(&points)?, fitted: vec![OnceLock::new(); points.len()], points, fitting })
     }
 
     pub(super) fn at(&self, index: usize) -> &Surface {
@@ -161,7 +156,7 @@ impl Aligner for CpuAligner {
     }
 
     fn set_target(&mut self, points: &[Point]) -> Result<()> {
-        self.target = Surfaces::new(points.to_vec())?;
+        self.target = Surfaces::new(points.to_vec(), Fitting::PLAIN)?;
         Ok(())
     }
 
@@ -171,7 +166,7 @@ impl Aligner for CpuAligner {
     }
 
     fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
-        let surfaces = (schedule.method() == Method::Gicp).then(|| Surfaces::new(self.source.clone()));
+        let surfaces = (schedule.method() == Method::Gicp).then(|| Surfaces::new(self.source.clone(), Fitting::PLAIN));
         Ok(self.target.align(&self.source, surfaces.transpose()?.as_ref(), starts, schedule))
     }
 }

@@ -53,8 +53,6 @@ pub(crate) struct Surface {
     pub(super) axis: Vector3<f32>,
     pub(super) width: f32,
     pub(super) length: f32,
-    /// The squared distance to the farthest neighbour used; infinite if some were missing.
-    pub squared_reach: f32,
 }
 
 impl Surface {
@@ -64,17 +62,16 @@ impl Surface {
             offsets[found] = Vector3::from(points[index as usize]) - Vector3::from(*centre);
             found += 1;
         }
-        let squared_reach = if found < NEIGHBOURS.get() { f32::INFINITY } else { offsets[found - 1].norm_squared() };
         let offsets = &offsets[..found];
         let Some((whole, mean)) = Self::through(offsets.iter(), FEWEST_NEIGHBOURS, fitting) else {
-            return Self { squared_reach, ..Self::default() };
+            return Self::default();
         };
         let is_mixed = fitting.splits != 0 && whole.is_wide() && whole.thickness * found as f32 > MIXED * whole.width;
         let side = |offset: &Vector3<f32>| whole.normal.dot(&(offset - mean)) > 0.0;
         let own_side = offsets.iter().filter(|offset| side(offset) == side(&Vector3::zeros()));
         let part = is_mixed.then(|| Self::through(own_side, FEWEST_IN_A_PART, fitting)).flatten();
         let is_better = |part: &Self| !part.is_wide() || part.thickness * whole.width < whole.thickness * part.width;
-        Self { squared_reach, ..part.map(|(part, _)| part).filter(is_better).unwrap_or(whole) }
+        part.map(|(part, _)| part).filter(is_better).unwrap_or(whole)
     }
 
     /// The surface through at least `fewest` offsets, and their mean.
@@ -102,7 +99,6 @@ impl Surface {
             axis,
             width: spread.y * scatter.trace(),
             length: spread.z * scatter.trace(),
-            squared_reach: 0.0,
         };
         Some((surface, sum / count as f32))
     }

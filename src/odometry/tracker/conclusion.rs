@@ -8,9 +8,12 @@ use crate::odometry::search::Fit;
 use crate::odometry::{Estimate, ImuPredictor};
 use crate::registration::Registration;
 
-/// A step is not measured if three standard deviations of its length, or of its turn, exceed these: metres and radians.
-const UNMEASURED: [f64; 2] = [0.3, 0.1];
-/// A sweep whose turn is that uncertain is bent, and fits about as well so many voxels and radians away.
+/// A step is not measured if three standard deviations of its length exceed this many metres.
+const UNMEASURED: f64 = 0.3;
+/// A sweep is left bent if three standard deviations of its turn exceed this many radians. It then fits about as well so
+/// many voxels and radians away, and so do the next so many scans, in the map that it has bent.
+const UNKNOWN_TURN: f64 = 0.25;
+const BENT_SCANS: u32 = 4;
 const BENT: (f64, f64) = (4.0, 0.3);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,15 +48,17 @@ impl Tracker {
         // The back end is done with, so nothing can fail from here on.
         let before = std::mem::replace(&mut self.filter, filter).state;
         let mut covariances = self.filter.report(&stamped.pose, lead, prior);
+        let [shift, turn] = [0, 3].map(|first| covariances.step.fixed_view::<3, 3>(first, first).trace().sqrt());
         let is_doubtful = fit.as_ref().is_some_and(|fit| self.experience.doubts(fit));
         if is_doubtful {
             let axes = into_axes(&before.pose.rotation);
             covariances.step += axes * prior.spread() * axes.transpose();
             covariances.pose += prior.spread();
         }
-        let [shift, turn] = [0, 3].map(|first| covariances.step.fixed_view::<3, 3>(first, first).trace().sqrt());
-        let is_unmeasured = 3.0 * shift > UNMEASURED[0] || 3.0 * turn > UNMEASURED[1];
-        if 3.0 * turn > UNMEASURED[1] && arrival.timing.is_skewed() {
+        let is_bent = 3.0 * turn > UNKNOWN_TURN && arrival.timing.is_skewed() && fit.is_some();
+        self.bent_for = if is_bent { BENT_SCANS } else { self.bent_for.saturating_sub(1) };
+        let is_unmeasured = 3.0 * shift > UNMEASURED || self.bent_for > 0;
+        if self.bent_for > 0 {
             let bent = independent(BENT.0 * f64::from(self.grain().voxel_size), BENT.1);
             (covariances.step, covariances.pose) = (covariances.step + bent, covariances.pose + bent);
         }

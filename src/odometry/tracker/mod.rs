@@ -42,6 +42,8 @@ pub(super) struct Tracker {
     /// The range from which on points are a simulator's rays without a hit.
     misses: Option<f32>,
     misfits_in_a_row: u32,
+    /// For how many more scans the map is taken to be bent.
+    bent_for: u32,
     last_verdict: Verdict,
 }
 
@@ -84,12 +86,14 @@ impl Tracker {
             opening: None,
             misses: None,
             misfits_in_a_row: 0,
+            bent_for: 0,
             last_verdict: Verdict::Lost,
         }
     }
 
     pub fn reset(&mut self, pose: Isometry3<f64>) {
         self.map.clear();
+        self.bent_for = 0;
         self.imu.restart(&self.filter.state);
         (self.filter, self.cadence, self.placed, self.predictor) = (Filter::at(pose), None, None, None);
     }

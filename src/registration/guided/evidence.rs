@@ -10,8 +10,6 @@ use nalgebra::{Matrix6, Vector6};
 
 /// A direction is free where its Hessian is less than this many times that of noise.
 const NOISE_MARGIN: f64 = 2.0;
-/// The same after a fit that left one free. Tunnels are long, and among their many scans some pass the first by chance.
-const WARY_MARGIN: f64 = 4.0;
 /// Added to the Hessian, as a share of its mean over three axes, so that it can be factorised.
 const RIDGE: f64 = 1e-7;
 /// The same for the Hessian of noise. So many normals are fitted across two surfaces, and face a way that neither does.
@@ -32,8 +30,6 @@ pub(crate) struct Evidence {
     pub skew: Option<(Matrix6<f64>, Vector6<f64>)>,
     /// How many directions of the pose are left free.
     pub free_directions: usize,
-    /// Whether one would be so by the usual margin.
-    pub calls_for_wariness: bool,
     /// Projects a step of the pose onto those.
     pub free: Matrix6<f64>,
     /// Information to add to a guide, so that its run stays where it starts in the directions that are mostly noise.
@@ -66,20 +62,17 @@ struct Earned {
     /// As rows, of unit length under the Hessian.
     directions: Matrix6<f64>,
     shares: Vector6<f64>,
-    /// The greatest ratio of noise to Hessian.
-    noisiest: f64,
 }
 
 impl Earned {
-    fn of(hessian: &Matrix6<f64>, noise: &Matrix6<f64>, margin: f64) -> Option<Self> {
+    fn of(hessian: &Matrix6<f64>, noise: &Matrix6<f64>) -> Option<Self> {
         let mean = |first: usize| hessian.fixed_view::<3, 3>(first, first).trace() / 3.0;
         let ridge = Matrix6::from_diagonal(&Vector6::from_fn(|axis, _| RIDGE * mean(axis / 3 * 3)));
         let whiten = (hessian + ridge).cholesky()?.l().solve_lower_triangular(&Matrix6::identity())?;
         let noise =
             (whiten * (noise + ridge * (FALSE_NORMALS / RIDGE)) * whiten.transpose()).try_symmetric_eigen(1e-9, 100)?;
-        let shares = noise.eigenvalues.map(|noise| (1.0 - margin * noise).max(0.0));
-        let (directions, noisiest) = (noise.eigenvectors.tr_mul(&whiten), noise.eigenvalues.max());
-        Some(Self { hessian: hessian + ridge, directions, shares, noisiest })
+        let shares = noise.eigenvalues.map(|noise| (1.0 - NOISE_MARGIN * noise).max(0.0));
+        Some(Self { hessian: hessian + ridge, directions: noise.eigenvectors.tr_mul(&whiten), shares })
     }
 
     /// Takes normal equations to measurements, each with the information that `weight` gives its share.
@@ -90,13 +83,7 @@ impl Earned {
 
 impl Survey {
     pub fn evidence(&self) -> Evidence {
-        self.evidence_after(false)
-    }
-
-    /// The same, knowing whether the fit before left a direction free.
-    pub fn evidence_after(&self, was_free: bool) -> Evidence {
-        let margin = if was_free { WARY_MARGIN } else { NOISE_MARGIN };
-        let Some(pose) = Earned::of(&self.hessian, &self.noise_hessian, margin) else { return Evidence::none() };
+        let Some(pose) = Earned::of(&self.hessian, &self.noise_hessian) else { return Evidence::none() };
         let earned = pose.rows(|share| share / self.variance);
         let held = pose.rows(|share| if share < 0.5 { HOLD / self.variance } else { 0.0 }) * pose.hessian;
         Evidence {
@@ -105,7 +92,6 @@ impl Survey {
             values: -earned * self.gradient,
             skew: self.skew(&pose),
             free_directions: pose.shares.iter().filter(|share| **share == 0.0).count(),
-            calls_for_wariness: pose.noisiest * NOISE_MARGIN >= 1.0,
             free: self.free(&pose),
             hold: held.tr_mul(&held),
         }
@@ -129,7 +115,7 @@ impl Survey {
         let taken = pose.directions * self.timed_hessian;
         let hessian = self.twice_timed_hessian - taken.tr_mul(&taken);
         let gradient = self.timed_gradient - taken.tr_mul(&(pose.directions * self.gradient));
-        let twist = Earned::of(&hessian, &(self.noise_hessian * squared_time), NOISE_MARGIN)?;
+        let twist = Earned::of(&hessian, &(self.noise_hessian * squared_time))?;
         let earned = twist.rows(|share| share / self.variance);
         Some((earned * twist.hessian, -earned * gradient))
     }
