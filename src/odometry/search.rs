@@ -11,6 +11,7 @@ use crate::registration::guided::{Course, Evidence, Guide, Survey, step_between}
 use nalgebra::{Isometry3, Matrix3, Matrix6, Vector3, Vector6};
 
 /// How thorough a run is.
+#[derive(Clone, Copy)]
 struct Effort {
     iterations: u32,
     points: u32,
@@ -196,15 +197,18 @@ impl Search<'_> {
 
     /// Aligns in earnest from a rough fit, deskewed as that suggests.
     pub fn refine(&mut self, mut fit: Fit, prior: &Prior) -> Result<Fit> {
+        // The first fit sets how the map is deskewed, so nothing of where it started may be left in it.
+        let is_first = self.experience.usual.is_none();
+        let effort = Effort { tolerance: if is_first { FINE.tolerance / 10.0 } else { FINE.tolerance }, ..FINE };
         for _ in 0..REFINEMENTS {
             let start = fit.posterior.state;
             self.deskew(&start, prior.model)?;
             let spread = if fit.survey.settled { Matrix6::zeros() } else { self.resolution() };
             let mut guide = prior.guide(start.pose, &fit.posterior.prior_covariance(), spread);
             guide.information += fit.evidence.hold;
-            fit = Fit { quality: fit.quality, ..self.ranked(prior, &start, &[guide], FINE)?.swap_remove(0) };
+            fit = Fit { quality: fit.quality, ..self.ranked(prior, &start, &[guide], effort)?.swap_remove(0) };
             let change = start.motion_to(&fit.posterior.state) * (self.timing.last - self.timing.middle());
-            if self.displacement(&change.fixed_rows::<6>(6).into()) < self.course.kernel.into() {
+            if !is_first && self.displacement(&change.fixed_rows::<6>(6).into()) < self.course.kernel.into() {
                 break;
             }
         }

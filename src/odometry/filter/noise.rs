@@ -8,8 +8,8 @@ pub const BRISK: f64 = 0.9;
 pub const IMU_FLOORS: [f64; 2] = [1e-2, 2e-4];
 /// A level is this factor in density.
 const LEVEL: f64 = 4.0;
-/// The linear level of 12 m/s² that last a tenth of a second. Only wrong stamps make a sensor seem to do more.
-pub const BODILY: i8 = 2;
+/// The levels of 12 m/s² and 100 rad/s² that last a tenth of a second. Only wrong stamps make a sensor seem to do more.
+pub const BODILY: Levels = Levels([2, 5]);
 /// The negative logarithm of the odds that the noise is one level higher, or lower, than at the last scan.
 const COST_OF_RISING: f64 = 1.0;
 const COST_OF_FALLING: f64 = 0.2;
@@ -46,9 +46,8 @@ impl Model {
         Levels([(last.0[0] + 1).max(0), last.0[1] + 1])
     }
 
-    /// The likeliest levels, found by climbing from the last ones, and their log posterior. The linear one does not rise
-    /// above `ceiling`.
-    pub fn likeliest(self, last: Levels, ceiling: i8, log_likelihood: impl Fn(Levels) -> f64) -> (Levels, f64) {
+    /// The likeliest levels, found by climbing from the last ones, and their log posterior. None rises above `ceiling`.
+    pub fn likeliest(self, last: Levels, ceiling: Levels, log_likelihood: impl Fn(Levels) -> f64) -> (Levels, f64) {
         let rated = |levels: Levels| {
             let changes = [0, 1].map(|part| f64::from(levels.0[part] - last.0[part]));
             let cost: f64 = changes.iter().map(|change| (change * COST_OF_RISING).max(-change * COST_OF_FALLING)).sum();
@@ -62,7 +61,10 @@ impl Model {
                 levels.0[part] += step;
                 // Noise may leap, but one quiet scan is little proof that it is gone.
                 let is_gradual = levels.0[part] >= last.0[part] - 1;
-                if self.range(part).contains(&levels.0[part]) && is_gradual && levels.0[0] <= ceiling.max(last.0[0]) {
+                if self.range(part).contains(&levels.0[part])
+                    && is_gradual
+                    && levels.0[part] <= ceiling.0[part].max(last.0[part])
+                {
                     best = Some(rated(levels)).filter(|rival| rival.1 > best.1).unwrap_or(best);
                 }
             }

@@ -17,6 +17,10 @@ const TAIL_FREEDOM: f64 = 2.0;
 /// followed the last faint fits before a tunnel would carry their errors all the way through it.
 const FAINT: f64 = 1000.0;
 
+/// A scan's skew is measured against the map's, whose velocities were wrong by about this much: in m/s and rad/s.
+/// Taken for exact, it would hand that error on from scan to scan.
+const MAP_SKEW: (f64, f64) = (0.6, 0.1);
+
 /// One model's prediction.
 pub struct Prior {
     pub model: Model,
@@ -27,7 +31,7 @@ pub struct Prior {
     /// What unit densities of linear and angular noise add.
     noise: [MotionMatrix; 2],
     levels: Levels,
-    ceiling: i8,
+    ceiling: Levels,
     /// Turns the model's densities into densities over the time that has passed.
     scale: f64,
     /// The density along directions that the scan does not see.
@@ -60,7 +64,7 @@ impl Prior {
             noise: [transition.linear_noise(&identity), transition.angular_noise(&identity)],
             levels: filter.levels[model as usize],
             scale: if model == Model::ByStep { (USUAL_SECONDS / transition.seconds).powi(3) } else { 1.0 },
-            ceiling: i8::MAX,
+            ceiling: Levels([i8::MAX; 2]),
             blind: BRISK,
             transition,
         }
@@ -145,8 +149,11 @@ impl Prior {
         let Some((of_twist, skew)) = &evidence.skew else {
             return self.given_rows::<6>(&rows, &values, evidence, fitted);
         };
-        rows.fixed_view_mut::<6, 6>(6, VELOCITY).copy_from(of_twist);
-        values.fixed_rows_mut::<6>(6).copy_from(skew);
+        let of_map = of_twist * independent(MAP_SKEW.0, MAP_SKEW.1) * of_twist.transpose();
+        let root = (Matrix6::identity() + of_map).cholesky();
+        let whiten = root.and_then(|root| root.l().solve_lower_triangular(&Matrix6::identity())).unwrap_or_default();
+        rows.fixed_view_mut::<6, 6>(6, VELOCITY).copy_from(&(whiten * of_twist));
+        values.fixed_rows_mut::<6>(6).copy_from(&(whiten * skew));
         self.given_rows::<12>(&rows, &values, evidence, fitted)
     }
 

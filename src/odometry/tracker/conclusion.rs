@@ -7,6 +7,7 @@ use crate::odometry::filter::{Covariances, Model, Prior, State, independent, int
 use crate::odometry::search::Fit;
 use crate::odometry::{Estimate, ImuPredictor};
 use crate::registration::Registration;
+use nalgebra::Matrix6;
 
 /// A step is not measured if three standard deviations of its length exceed this many metres.
 const UNMEASURED: f64 = 0.3;
@@ -142,7 +143,7 @@ impl Tracker {
             ImuPredictor::new(self.imu.mount, state, timing.instant(), last, covariances)
         });
         // Nothing is known of a pose that the scan does not bear out.
-        let unsupported = if fit.inliers == 0 && fit.degenerate { fit.covariance } else { nalgebra::Matrix6::zeros() };
+        let unsupported = if fit.inliers == 0 && fit.degenerate { fit.covariance } else { Matrix6::zeros() };
         Estimate {
             stamp: timing.stamp,
             odom_from_sensor: stamped.pose,
