@@ -122,7 +122,7 @@ struct Residual {
         tilts[0] = cross(normal, surface.axis) * sqrtf(tilt), tilts[1] = surface.axis * sqrtf(fmaxf(scatter, range_variance) / surface.length);
         const float by_tilts = dot(tilts[0], offset) * dot(tilts[0], offset) + dot(tilts[1], offset) * dot(tilts[1], offset);
         const float nearness = has_rays ? fminf(range / course.usual_range, 1) : 1;
-        weigh(SCATTER_SHARE * scatter + by_tilts, nearness * nearness, course);
+        weigh(SCATTER_SHARE * scatter + by_tilts, nearness, course);
         return true;
     }
 };

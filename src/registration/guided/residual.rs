@@ -54,8 +54,7 @@ impl Residual {
         let tilts = [normal.cross(&surface.axis) * tilt.sqrt(), surface.axis * lengthwise.sqrt()];
         let by_tilts = tilts[0].dot(offset).powi(2) + tilts[1].dot(offset).powi(2);
         // Near things fill more voxels than their share of the view warrants, and are the likeliest to move.
-        let nearness = if has_rays { (range / course.usual_range).min(1.0).powi(2) } else { 1.0 };
-
+        let nearness = if has_rays { (range / course.usual_range).min(1.0) } else { 1.0 };
         Some(Self::new(normal, offset, SCATTER_SHARE * scatter + by_tilts, nearness, tilts, course))
     }
 
