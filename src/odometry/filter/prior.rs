@@ -19,7 +19,7 @@ const FAINT: f64 = 1000.0;
 
 /// A scan's skew is measured against the map's, whose velocities were wrong by about this much: in m/s and rad/s.
 /// Taken for exact, it would hand that error on from scan to scan.
-const MAP_SKEW: (f64, f64) = (0.6, 0.1);
+const MAP_SKEW: (f64, f64) = (0.6, 0.01);
 
 /// One model's prediction.
 pub struct Prior {
