@@ -1,28 +1,14 @@
 //! What follows once a scan is placed or given up: the filter's update, the map's, and the estimate.
 
+use super::doubt::Verdict;
 use super::{Arrival, PATIENCE, Placed, Tracker};
 use crate::Result;
 use crate::odometry::cadence::Interval;
-use crate::odometry::filter::{Covariances, Model, Prior, State, independent, into_axes};
+use crate::odometry::filter::{Covariances, Model, Prior, State};
 use crate::odometry::search::Fit;
 use crate::odometry::{Estimate, ImuPredictor};
 use crate::registration::Registration;
 use nalgebra::Matrix6;
-
-/// A step is not measured if three standard deviations of its length exceed this many metres.
-const UNMEASURED: f64 = 0.3;
-/// A sweep is left bent if three standard deviations of its turn exceed this many radians. It then fits about as well so
-/// many voxels and radians away, and so do the next so many scans, in the map that it has bent.
-const UNKNOWN_TURN: f64 = 0.25;
-const BENT_SCANS: u32 = 4;
-const BENT: (f64, f64) = (4.0, 0.3);
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Verdict {
-    Sound,
-    Degenerate,
-    Lost,
-}
 
 impl Tracker {
     pub(super) fn conclude(
@@ -49,27 +35,7 @@ impl Tracker {
         // The back end is done with, so nothing can fail from here on.
         let before = std::mem::replace(&mut self.filter, filter).state;
         let mut covariances = self.filter.report(&stamped.pose, lead, prior);
-        let [shift, turn] = [0, 3].map(|first| covariances.step.fixed_view::<3, 3>(first, first).trace().sqrt());
-        let is_doubtful = fit.as_ref().is_some_and(|fit| self.experience.doubts(fit));
-        if is_doubtful {
-            let axes = into_axes(&before.pose.rotation);
-            covariances.step += axes * prior.spread() * axes.transpose();
-            covariances.pose += prior.spread();
-        }
-        let is_bent = 3.0 * turn > UNKNOWN_TURN && arrival.timing.is_skewed() && fit.is_some();
-        self.bent_for = if is_bent { BENT_SCANS } else { self.bent_for.saturating_sub(1) };
-        let is_unmeasured = 3.0 * shift > UNMEASURED || self.bent_for > 0;
-        if self.bent_for > 0 {
-            let bent = independent(BENT.0 * f64::from(self.grain().voxel_size), BENT.1);
-            (covariances.step, covariances.pose) = (covariances.step + bent, covariances.pose + bent);
-        }
-        let verdict = match &fit {
-            None if is_slice => Verdict::Degenerate,
-            None => Verdict::Lost,
-            Some(_) if is_doubtful => Verdict::Lost,
-            Some(fit) if fit.evidence.free_directions > 0 || is_unmeasured => Verdict::Degenerate,
-            Some(_) => Verdict::Sound,
-        };
+        let verdict = self.judge(arrival, (prior, fit.as_ref()), is_slice, &before.pose.rotation, &mut covariances);
         self.learn(arrival, interval, fit.as_ref(), &before, verdict);
         if arrival.readings.is_some() && self.imu.is_trusted() && self.imu.to_engage.is_none() {
             self.imu.note_trial(prior.model == Model::Inertial, arrival.timing.instant(), &self.filter.state);
@@ -79,7 +45,7 @@ impl Tracker {
         let grain = self.grain();
         let is_due =
             |view| fit.as_ref().is_some_and(|fit| self.map.wants_keyframe(&fit.survey, view, grain.voxel_size));
-        let keyframe = view.filter(|view| is_slice || starts_map || !is_doubtful && is_due(*view));
+        let keyframe = view.filter(|view| is_slice || starts_map || verdict != Verdict::Lost && is_due(*view));
         if starts_map {
             self.filter.extend_map(None);
             self.open_map(arrival, prior.model, stamped);

@@ -1,6 +1,7 @@
 //! The path of one scan through odometry, the same for both back ends: predict, align, condition, report.
 
 mod conclusion;
+mod doubt;
 mod opening;
 
 use super::cadence::{Cadence, Interval};
@@ -15,8 +16,8 @@ use super::{Estimate, ImuPredictor, ImuReport, OdometryConfig};
 use crate::Result;
 use crate::cloud::{self, Point, Scan};
 use crate::registration::guided::Course;
-use conclusion::Verdict;
-use nalgebra::Isometry3;
+use doubt::Verdict;
+use nalgebra::{Isometry3, Matrix6};
 use opening::Opening;
 
 /// The standard deviation of a range, in metres: what the data sheets of most lidars give.
@@ -44,6 +45,8 @@ pub(super) struct Tracker {
     misfits_in_a_row: u32,
     /// For how many more scans the map is taken to be bent.
     bent_for: u32,
+    /// The covariance of the last pose's error beyond the filter's.
+    last_unknown: Matrix6<f64>,
     last_verdict: Verdict,
 }
 
@@ -87,13 +90,14 @@ impl Tracker {
             misses: None,
             misfits_in_a_row: 0,
             bent_for: 0,
+            last_unknown: Matrix6::zeros(),
             last_verdict: Verdict::Lost,
         }
     }
 
     pub fn reset(&mut self, pose: Isometry3<f64>) {
         self.map.clear();
-        self.bent_for = 0;
+        (self.bent_for, self.last_unknown) = (0, Matrix6::zeros());
         self.imu.restart(&self.filter.state);
         (self.filter, self.cadence, self.placed, self.predictor) = (Filter::at(pose), None, None, None);
     }

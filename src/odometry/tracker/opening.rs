@@ -1,6 +1,6 @@
 //! Starting a map. Its first scans go in before any velocity is known, and again once a fit has given one.
 
-use super::conclusion::Verdict;
+use super::doubt::Verdict;
 use super::{Arrival, Tracker};
 use crate::Result;
 use crate::cloud::Scan;
