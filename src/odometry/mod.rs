@@ -60,7 +60,7 @@ pub struct Estimate {
     pub fit: Registration,
     /// Whether the scan went into the local map.
     pub keyframe: bool,
-    /// Whether the scan could not be placed, so that the pose is only a prediction.
+    /// Whether the scan could not be placed, so that the pose is only a prediction or a suspect fit.
     pub lost: bool,
     /// The side of the cubes that the scan was thinned to, in metres.
     pub voxel_size: f32,

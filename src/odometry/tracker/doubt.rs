@@ -54,7 +54,8 @@ impl Tracker {
         if self.bent_for > 0 || is_contradicted {
             unknown += independent(ASTRAY.0 * f64::from(self.grain().voxel_size), ASTRAY.1);
         }
-        let (axes, lasting) = (into_axes(last), fit.map_or_else(Matrix6::zeros, lasting_error));
+        let lasting = fit.filter(|fit| fit.evidence.free_directions == 0).map_or_else(Matrix6::zeros, lasting_error);
+        let axes = into_axes(last);
         // The step that comes back from an unknown error is as unknown.
         let back = std::mem::replace(&mut self.last_unknown, unknown);
         covariances.step += axes * (unknown + back + lasting) * axes.transpose();
