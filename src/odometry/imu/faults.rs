@@ -10,6 +10,8 @@ const LEAST_RANGES: [f64; 2] = [0.5, 1.5];
 /// No motion repeats its peak to the last digit so often.
 const CLIPPED_SAMPLES: usize = 3;
 
+type Axes = fn(&ImuSample) -> [f64; 3];
+
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Fault {
     #[error("the IMU has stopped or stutters: {0:.2} s without a sample")]
@@ -46,7 +48,7 @@ pub fn check_coverage<'a>(
 
 /// Looks for an axis that rests at its peak while another moves. `gravity` is in the accelerometer's unit.
 pub fn check_range(samples: &[ImuSample], gravity: f64) -> Result<(), Fault> {
-    let sensors: [(_, _, fn(&ImuSample) -> [f64; 3]); 2] = [
+    let sensors: [(_, _, Axes); 2] = [
         ("gyro", LEAST_RANGES[0], |sample| sample.angular_velocity.into()),
         ("accelerometer", LEAST_RANGES[1] * gravity, |sample| sample.acceleration.into()),
     ];

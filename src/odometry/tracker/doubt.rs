@@ -9,7 +9,7 @@ use nalgebra::{Matrix6, UnitQuaternion, Vector6};
 const UNMEASURED: f64 = 0.3;
 /// A sweep is left bent if three standard deviations of its turn exceed this many radians. So is the map, for so many scans.
 const UNKNOWN_TURN: f64 = 0.25;
-const BENT_SCANS: u32 = 4;
+const BENT_SCANS: u32 = 15;
 /// A scan that is bent, or contradicts its prediction, may as well lie so many voxels and radians away.
 const ASTRAY: (f64, f64) = (4.0, 0.3);
 /// A fit's deviation between these, in metres, comes from a few things that the next scans see too. No filter averages
