@@ -72,6 +72,11 @@ impl Experience {
         self.hold = fit.evidence.hold;
     }
 
+    /// Whether no scan has fitted this map yet.
+    pub fn is_new(&self) -> bool {
+        self.usual.is_none()
+    }
+
     /// The axis that the sensor has mostly turned about, or until it has turned, the one across the scene.
     pub fn axis(&self, thinnest: &Vector3<f64>) -> Vector3<f64> {
         let principal = (self.turns + thinnest * thinnest.transpose() * 0.02).symmetric_eigen();
@@ -145,8 +150,7 @@ impl Search<'_> {
         let fit = self.ranked(prior, prior.state(), &guides, ROUGH)?.swap_remove(0);
         let plausibility = prior.plausibility(&self.resolution());
         let surprise = plausibility(&prior.state().pose) - plausibility(&fit.survey.pose);
-        let is_convincing =
-            self.experience.usual.is_some() && self.experience.shortfall(&fit) + surprise < WORTH_A_SEARCH;
+        let is_convincing = !self.experience.is_new() && self.experience.shortfall(&fit) + surprise < WORTH_A_SEARCH;
         Ok((fit, is_convincing))
     }
 
@@ -198,7 +202,7 @@ impl Search<'_> {
     /// Aligns in earnest from a rough fit, deskewed as that suggests.
     pub fn refine(&mut self, mut fit: Fit, prior: &Prior) -> Result<Fit> {
         // The first fit sets how the map is deskewed, so nothing of where it started may be left in it.
-        let is_first = self.experience.usual.is_none();
+        let is_first = self.experience.is_new();
         let effort = Effort { tolerance: if is_first { FINE.tolerance / 10.0 } else { FINE.tolerance }, ..FINE };
         for _ in 0..REFINEMENTS {
             let start = fit.posterior.state;
@@ -253,7 +257,7 @@ impl Search<'_> {
         let rate = |survey: Survey| {
             let mut evidence = survey.evidence();
             // A new map was deskewed by the same guesses as this scan, so it cannot tell how wrong they are.
-            if self.experience.usual.is_none() {
+            if self.experience.is_new() {
                 (evidence.of_twist, evidence.skew) = (Matrix6::zeros(), None);
             }
             let fitted = deskewed.at(survey.pose);

@@ -202,8 +202,11 @@ def test_gravity_and_covariances_are_those_of_the_base_frame(tmp_path, drive):
     )
     assert len(of_base) == len(drive) and not of_base[0].any() and (np.linalg.eigvalsh(of_base[1:]) > 0).all()
 
+    # Before the corner, in which each run learns its own noise.
+    scan = 10
+
     def base_step(error):
-        step = np.linalg.inv(sensor.poses[-2]) @ sensor.poses[-1]
+        step = np.linalg.inv(sensor.poses[scan - 1]) @ sensor.poses[scan]
         step[:3, 3] += error[:3]
         step[:3, :3] = Rotation.from_rotvec(error[3:]).as_matrix() @ step[:3, :3]
         return BASE_FROM_LIDAR @ step @ np.linalg.inv(BASE_FROM_LIDAR)
@@ -211,7 +214,7 @@ def test_gravity_and_covariances_are_those_of_the_base_frame(tmp_path, drive):
     true, moved = base_step(np.zeros(6)), np.array([base_step(error) for error in 1e-6 * np.eye(6)])
     turns = Rotation.from_matrix(moved[:, :3, :3] @ true[:3, :3].T).as_rotvec()
     jacobian = np.c_[moved[:, :3, 3] - true[:3, 3], turns].T / 1e-6
-    ratios = np.linalg.eigvals(np.linalg.solve(jacobian @ of_sensor[-1] @ jacobian.T, of_base[-1])).real
+    ratios = np.linalg.eigvals(np.linalg.solve(jacobian @ of_sensor[scan] @ jacobian.T, of_base[scan])).real
     assert 0.6 < ratios.min() and ratios.max() < 1.6
 
 

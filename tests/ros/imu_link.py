@@ -9,8 +9,8 @@ from offline import EPOCH, SECOND
 from sensor_msgs.msg import Imu
 from tf2_msgs.msg import TFMessage
 
-# From a scan's stamp to well past the end of its sweep.
-REACH = SECOND // 5
+# From a scan's stamp to past the end of its sweep, at any time offset that the filter may try.
+REACH = SECOND // 4
 
 
 def read_imu(folder):

@@ -72,6 +72,12 @@ impl State {
         Self { pose, velocity: turn * self.velocity, spin: turn * self.spin, ..*self }
     }
 
+    /// The same pose, with velocities that feel by this share like those of `other`.
+    pub fn with_twist_towards(&self, other: &Self, share: f64) -> Self {
+        let other = other.at(self.pose);
+        Self { velocity: self.velocity.lerp(&other.velocity, share), spin: self.spin.lerp(&other.spin, share), ..*self }
+    }
+
     /// After so long at these velocities, along a screw.
     pub fn coasted(&self, seconds: f64) -> Self {
         self.at(self.pose * self.twist().after(seconds))

@@ -69,6 +69,13 @@ fn the_steady_jacobian_is_the_derivative_of_the_prediction() {
 }
 
 #[test]
+fn the_steady_jacobian_knows_that_a_spin_fades_across_a_gap() {
+    let mut rng = Pcg64Mcg::seed_from_u64(4);
+    let state = State { spin: normal(&mut rng, 0.02), ..any_state(&mut rng) };
+    assert_jacobian(&state, 0.08, |state| Transition::steady(state, 1.0, 1.0));
+}
+
+#[test]
 fn the_inertial_jacobian_is_the_derivative_of_the_prediction() {
     let mut rng = Pcg64Mcg::seed_from_u64(2);
     for _ in 0..5 {

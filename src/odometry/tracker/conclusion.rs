@@ -58,6 +58,11 @@ impl Tracker {
         }
 
         let registration = fit.map_or(Registration::failed(stamped.pose), |fit| fit.survey.registration(&fit.evidence));
+        let stamped = match prior.model {
+            Model::Inertial => stamped,
+            // The stamp lies between the middles of two sweeps, and so do its velocities.
+            _ => stamped.with_twist_towards(&before, (-lead / interval.seconds).clamp(0.0, 0.5)),
+        };
         let estimate = self.estimate(arrival, &stamped, registration, covariances, prior.model);
         Ok(Estimate {
             keyframe: keyframe.is_some(),

@@ -12,6 +12,8 @@ const UNKNOWN_TURN: f64 = 0.25;
 const BENT_SCANS: u32 = 15;
 /// A scan that is bent, or contradicts its prediction, may as well lie so many voxels and radians away.
 const ASTRAY: (f64, f64) = (4.0, 0.3);
+/// A map of one scan has few true surfaces, and its rings hold the next scan back by about so many voxels.
+const FIRST_FIT: f64 = 0.1;
 /// A fit's deviation between these, in metres, comes from a few things that the next scans see too. No filter averages
 /// it away, so this share of the variance stays in the step.
 const FAINT: [f64; 2] = [0.002, 0.006];
@@ -49,6 +51,9 @@ impl Tracker {
         let mut unknown = Matrix6::zeros();
         if verdict == Verdict::Lost && fit.is_some() {
             unknown += prior.spread();
+        }
+        if self.experience.is_new() {
+            unknown += independent(FIRST_FIT * f64::from(self.grain().voxel_size), 0.0);
         }
         let is_contradicted = verdict == Verdict::Lost && arrival.view.is_some() && prior.model != Model::Inertial;
         if self.bent_for > 0 || is_contradicted {
