@@ -150,13 +150,15 @@ impl Rows for TextRows {
             if cells.len() < width || !is_blank(&cells[width..]) {
                 return Err(format!("{} has {} values where the table has {width} columns", self.place(), cells.len()));
             }
-            for &column in columns.position.iter().chain(&columns.amplitude) {
+            let has_commas = record.as_slice().contains(',');
+            let has_marks = has_commas || record.as_slice().contains('.');
+            for &column in columns.position.iter().chain(&columns.amplitude).filter(|_| has_marks) {
                 check_decimal_mark(&mut self.decimal_mark, cells[column])
                     .map_err(|cause| format!("{}: {cause}", self.place()))?;
             }
             row.clear();
             for cell in &cells[..width] {
-                row.push_field(&if self.decimal_mark == Some('.') {
+                row.push_field(&if !has_commas || self.decimal_mark == Some('.') {
                     Cow::from(*cell)
                 } else {
                     with_decimal_point(cell)
