@@ -1,18 +1,18 @@
 # The defaults that slam_node has beside those of odometry.yaml, any of which may be added here.
-# `scantrack slam` and `scantrack localize` take the same file with --config. Lengths are in metres.
+# `scantrack slam`, `localize` and `export` take the same file with --config. Lengths are in metres.
 # A line that is commented out is also an argument of the launch file; set here, it wins over the argument.
 /**:
   ros__parameters:
     slam:
       max_drift: 0.1            # the largest correction by a loop, as a share of the way round it; 0 closes none
       min_overlap: 0.6          # the share of a place's points that must lie on the map for it to be recognised
-      submap_length: 0.0        # of path; 0 for the scans' median range
+      submap_length: 0.0        # the length of path in one submap; 0 for the scans' median range
       keep_moving: false        # keep what moved, or has gone, in the cloud and the grid
       grid:
-        resolution: 0.0         # 0 for 5 cm indoors and 15 cm outdoors
+        resolution: 0.0         # the side of a cell; 0 for 5 cm indoors and 15 cm outdoors
         robot_height: 0.0       # obstacles reach from the ground up to this; 0 for 0.25 above the sensor, and at least 1
-        min_height: -1000.0     # or, where these are set otherwise, between these heights above the sensor
-        max_height: 1000.0
+        min_height: -1000.0     # best left alone: other values make only a fixed band count, in heights above the
+        max_height: 1000.0      # sensor, and the grid then misses all obstacles below it
 
     # The rest is for the node alone.
     # mode: mapping             # or localization, or extend to add to a saved map
