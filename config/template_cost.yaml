@@ -2,7 +2,7 @@
 # A line that is commented out is also an argument of the launch file; set here, it wins over the argument.
 /**:
   ros__parameters:
-    # backend: auto     # auto, cuda or cpu
+    # backend: auto     # auto, cuda or cpu; auto takes the CPU, which is faster at this
     threads: 0          # of the CPU back end; 0 for all cores
     # template: ""      # an image, which sets the size of a patch; empty for the 20x10 tube
 

@@ -1,4 +1,4 @@
-<!-- Every node, each fed with its simulated sample. -->
+<!-- slam_node, tracks_node and template_cost_node, each fed with its simulated sample. -->
 <launch>
   <let name="share" value="$(find-pkg-share scantrack)"/>
   <arg name="input" default="$(var share)/data/lidar/scans" description="A bag or a folder of scans"/>
