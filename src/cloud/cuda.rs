@@ -49,24 +49,20 @@ pub(crate) struct Uploader {
     pub staging: Staging,
     gpu: Gpu,
     interleave: Kernel,
-    times: Buffer<f32>,
 }
 
 impl Uploader {
     pub fn new(gpu: &Gpu, capacity: usize) -> Result<Self> {
         let interleave = gpu.module(ptx!("upload"))?.kernel("interleave")?;
-        Ok(Self { staging: Staging::new(gpu, capacity)?, gpu: gpu.clone(), interleave, times: gpu.buffer(capacity)? })
+        Ok(Self { staging: Staging::new(gpu, capacity)?, gpu: gpu.clone(), interleave })
     }
 
     /// Each point's fourth value becomes its time, or zero.
     pub fn upload(&mut self, points: Rows, times: Option<&[f32]>, out: &mut DeviceCloud) -> Result<()> {
         out.make_room(points.len())?;
-        let (staged, grid) = (self.staging.stage(points)?, Grid::covering(points.len(), BLOCK));
-        if let Some(times) = times {
-            self.times.reserve(times.len())?;
-            self.gpu.upload(times, &mut self.times, 0)?;
-        }
-        let times: &dyn Argument = if times.is_some() { &self.times } else { &NULL };
+        self.staging.stage(points, times)?;
+        let (staged, grid) = (&self.staging.points, Grid::covering(points.len(), BLOCK));
+        let times: &dyn Argument = if times.is_some() { &self.staging.times } else { &NULL };
         self.gpu.launch(&self.interleave, grid, &[staged, times, &(points.len() as u32), &out.points, &out.count])
     }
 }

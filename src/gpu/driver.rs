@@ -112,7 +112,6 @@ functions! {
 
     cuModuleLoadData(module: *mut sys::CUmodule, image: *const c_void);
     cuModuleGetFunction(function: *mut sys::CUfunction, module: sys::CUmodule, name: *const c_char);
-    cuModuleUnload(module: sys::CUmodule);
     cuLaunchKernel(
         function: sys::CUfunction, blocks_x: c_uint, blocks_y: c_uint, blocks_z: c_uint,
         threads_x: c_uint, threads_y: c_uint, threads_z: c_uint, shared_bytes: c_uint,

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use cudarc::driver::sys;
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Mutex, PoisonError};
 
 /// The PTX that scripts/build_kernels.py made from `kernels/NAME.cu`.
 macro_rules! ptx {
@@ -42,17 +42,19 @@ impl Grid {
 }
 
 /// One loaded PTX file.
+#[derive(Clone, Copy)]
 pub(crate) struct Module {
     handle: sys::CUmodule,
     ptx: &'static str,
-    gpu: Gpu,
 }
+
+/// They stay loaded, like the context, so that a further pipeline starts at once.
+static MODULES: Mutex<Vec<Module>> = Mutex::new(Vec::new());
 
 pub(crate) struct Kernel {
     function: sys::CUfunction,
     name: &'static str,
     parameter_sizes: Vec<usize>,
-    _module: Arc<Module>,
 }
 
 // SAFETY: driver handles are valid on any thread on which the context is current, which `Gpu::bind` ensures.
@@ -62,33 +64,29 @@ unsafe impl Send for Kernel {}
 unsafe impl Sync for Kernel {}
 
 impl Module {
-    pub fn kernel(self: &Arc<Self>, name: &'static str) -> Result<Kernel> {
+    /// On the thread that asked for the module, where the context is current.
+    pub fn kernel(self, name: &'static str) -> Result<Kernel> {
         let parameter_sizes =
             parameter_sizes(self.ptx, name).ok_or_else(|| Error::Bug(format!("there is no kernel `{name}`")))?;
-        self.gpu.bind()?;
         let (mut function, c_name) = (null_mut(), c_string(name)?);
-        // SAFETY: the module is loaded, and the kernel keeps it so.
+        // SAFETY: the module is loaded for good.
         unsafe { driver::cuModuleGetFunction(&mut function, self.handle, c_name.as_ptr()) }?;
-        Ok(Kernel { function, name, parameter_sizes, _module: self.clone() })
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        if self.gpu.synchronize().is_ok() {
-            // SAFETY: no kernel of this module is left.
-            let _ = unsafe { driver::cuModuleUnload(self.handle) };
-        }
+        Ok(Kernel { function, name, parameter_sizes })
     }
 }
 
 impl Gpu {
-    pub fn module(&self, ptx: &'static str) -> Result<Arc<Module>> {
+    pub fn module(&self, ptx: &'static str) -> Result<Module> {
         self.bind()?;
+        let mut modules = MODULES.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(module) = modules.iter().find(|module| module.ptx == ptx) {
+            return Ok(*module);
+        }
         let (mut handle, image) = (null_mut(), c_string(ptx)?);
         // SAFETY: the image is NUL-terminated PTX text.
         unsafe { driver::cuModuleLoadData(&mut handle, image.as_ptr().cast()) }?;
-        Ok(Arc::new(Module { handle, ptx, gpu: self.clone() }))
+        modules.push(Module { handle, ptx });
+        Ok(Module { handle, ptx })
     }
 
     pub fn launch(&self, kernel: &Kernel, grid: Grid, arguments: &[&dyn Argument]) -> Result<()> {

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod buffer;
+mod crew;
 mod device;
 mod driver;
 mod kernel;
@@ -12,6 +13,7 @@ mod texture;
 mod twin;
 
 pub(crate) use buffer::{Buffer, Pinned};
+pub(crate) use crew::Crew;
 pub(crate) use device::{DeviceInfo, Gpu};
 pub(crate) use kernel::{Argument, Grid, Kernel, ptx};
 pub(crate) use texture::{ArrayTexture, LinearTexture, MAX_LINEAR_BYTES};

@@ -107,7 +107,8 @@ impl Index for CudaIndex {
         let DeviceTree { gpu, sorted, nodes, find_nearest, .. } = &self.tree;
         self.answers.reserve(queries.len())?;
         let (bound, queue) = (search.radius * search.radius, u32::from(search.queue));
-        let (staged, count) = (self.uploader.staging.stage(queries.into())?, queries.len() as u32);
+        self.uploader.staging.stage(queries.into(), None)?;
+        let (staged, count) = (&self.uploader.staging.points, queries.len() as u32);
         gpu.launch(
             find_nearest,
             Grid::covering(queries.len(), SEARCH_BLOCK),

@@ -26,6 +26,8 @@ pub(super) struct CudaStages {
     thinned: DeviceCloud,
     deskewed: DeviceCloud,
     is_deskewed: bool,
+    /// A keyframe's keypoints are asked for several times.
+    downloaded: Option<Vec<Point>>,
     merged: DeviceCloud,
     /// Oldest first, each point with its keyframe.
     map: DeviceCloud,
@@ -46,22 +48,29 @@ impl CudaStages {
             thinned: DeviceCloud::new(gpu, SCAN_POINTS)?,
             deskewed: DeviceCloud::new(gpu, SCAN_POINTS)?,
             is_deskewed: false,
+            downloaded: None,
             merged: DeviceCloud::new(gpu, MAP_POINTS)?,
             map: DeviceCloud::new(gpu, MAP_POINTS)?,
             surfaces: DeviceSurfaces::new(gpu, MAP_POINTS)?,
         })
     }
+
+    fn download_keypoints(&mut self) -> Result<&Vec<Point>> {
+        let keypoints = if self.is_deskewed { &self.deskewed } else { &self.thinned };
+        let points = self.downloaded.take().map_or_else(|| keypoints.download(&self.gpu), Ok)?;
+        Ok(self.downloaded.insert(points))
+    }
 }
 
 impl Stages for CudaStages {
     fn prepare(&mut self, scan: ScanView, filter: &Filter) -> Result<()> {
-        self.is_deskewed = false;
+        (self.is_deskewed, self.downloaded) = (false, None);
         self.uploader.upload(scan.points, scan.times, &mut self.scan)?;
         self.thinner.thin(&self.scan, filter, &mut self.thinned)
     }
 
     fn deskew(&mut self, sweep: &Sweep) -> Result<()> {
-        self.is_deskewed = true;
+        (self.is_deskewed, self.downloaded) = (true, None);
         self.deskewed.make_room(self.thinned.bound)?;
         let (from, to) = (&self.thinned, &self.deskewed);
         self.gpu.launch(
@@ -77,9 +86,10 @@ impl Stages for CudaStages {
     }
 
     fn extend_map(&mut self, update: &MapUpdate, Grain { voxel_size, plane }: Grain) -> Result<()> {
+        // The keypoints' bound is the raw scan's size, for which the map and its tree need no room.
+        let count = self.download_keypoints()?.len();
+        self.merged.make_room(self.map.fetch_count(&self.gpu)? + count)?;
         let keypoints = if self.is_deskewed { &self.deskewed } else { &self.thinned };
-        // Their bound is the raw scan's size, for which the map and its tree need no room.
-        self.merged.make_room(self.map.bound + keypoints.fetch_count(&self.gpu)?)?;
         let (map, merged) = (&self.map, &self.merged);
         self.gpu.launch(
             &self.merge,
@@ -87,13 +97,11 @@ impl Stages for CudaStages {
             &[&map.points, &map.count, &keypoints.points, &keypoints.count, update, &merged.points, &merged.count],
         )?;
         self.thinner.thin(&self.merged, &Filter::voxels(voxel_size), &mut self.map)?;
-        self.surfaces.build(&self.map, &Fitting::for_map(SURFACE_VOXELS * voxel_size, plane))?;
-        self.map.bound = self.map.fetch_count(&self.gpu)?;
-        Ok(())
+        self.surfaces.build(&self.map, &Fitting::for_map(SURFACE_VOXELS * voxel_size, plane))
     }
 
     fn keypoints(&mut self) -> Result<Vec<Point>> {
-        if self.is_deskewed { &self.deskewed } else { &self.thinned }.download(&self.gpu)
+        self.download_keypoints().cloned()
     }
 
     fn map_points(&mut self) -> Result<Vec<Point>> {

@@ -85,7 +85,7 @@ impl LocalMap {
         survey.overlap() < FAMILIAR || self.mostly(view, |newest| newest.is_none_or(is_far))
     }
 
-    /// Makes the current keypoints a keyframe. They must stay until [`Self::finish_upkeep`].
+    /// Makes the current keypoints a keyframe. They must stay until [`Self::start_upkeep`].
     pub fn add_keyframe(
         &mut self,
         odom_from_sensor: Isometry3<f64>,
@@ -115,7 +115,7 @@ impl LocalMap {
     }
 
     /// Whether there was any.
-    pub fn finish_upkeep(&mut self) -> Result<bool> {
+    pub fn start_upkeep(&mut self) -> Result<bool> {
         self.due.take().map_or(Ok(false), |(update, grain)| self.stages.extend_map(&update, grain).map(|()| true))
     }
 

@@ -38,7 +38,7 @@ pub(super) trait Stages: Send {
     fn deskew(&mut self, sweep: &Sweep) -> Result<()>;
     /// Aligns the keypoints to the map from each guide, whose start is a `map_from_sensor`.
     fn align(&mut self, guides: &[Guide], course: &Course) -> Result<Vec<Survey>>;
-    /// Merges the keypoints into the map, where older points win their voxels, and waits until it is searchable.
+    /// Merges the keypoints into the map, where older points win their voxels.
     fn extend_map(&mut self, update: &MapUpdate, grain: Grain) -> Result<()>;
     fn keypoints(&mut self) -> Result<Vec<Point>>;
     fn map_points(&mut self) -> Result<Vec<Point>>;

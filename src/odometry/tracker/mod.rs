@@ -115,12 +115,15 @@ impl Tracker {
         (-self.filter.state.gravity).try_normalize(0.0)
     }
 
-    /// The scene's scale follows the keyframes, off the path of a pose.
+    /// The scene's scale follows the keyframes: off the path of a pose, and while the back end merges.
     pub fn finish_upkeep(&mut self) -> Result<()> {
-        if self.map.finish_upkeep()? && self.opening.is_none() {
+        if !self.map.start_upkeep()? {
+            return Ok(());
+        }
+        if self.opening.is_none() {
             self.scale.follow(&self.map.stages.keypoints()?);
         }
-        Ok(())
+        self.map.stages.wait()
     }
 
     /// A back end that fails leaves the filter as it was, so that the scan can be placed again.

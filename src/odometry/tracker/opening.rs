@@ -140,7 +140,7 @@ impl Tracker {
             let keypoints = self.map.stages.keypoints()?.iter().map(|point| deskewing.at_stamp(point)).collect();
             self.revisions.push(Revision { scan, odom_from_sensor: at_stamp.pose, keypoints, deskewing });
             self.map.add_keyframe(filter.state.pose, &view, self.grain(), &self.config);
-            self.map.finish_upkeep()?;
+            self.map.start_upkeep()?;
         }
         self.filter.restart_from(filter);
         Ok(())
