@@ -84,9 +84,9 @@ impl Experience {
     }
 
     /// The log odds by which a fit as good as usual would beat this one, if both were as plausible.
-    fn shortfall(&self, fit: &Fit) -> f64 {
-        let [support, agreement] = self.usual.unwrap_or([fit.survey.support(), SOUND_AGREEMENT]);
-        WITNESSES * (support + agreement - fit.survey.support() - fit.survey.agreement())
+    fn shortfall(&self, survey: &Survey) -> f64 {
+        let [support, agreement] = self.usual.unwrap_or([survey.support(), SOUND_AGREEMENT]);
+        WITNESSES * (support + agreement - survey.support() - survey.agreement())
     }
 
     pub fn is_plausible(&self, fit: &Fit) -> bool {
@@ -116,6 +116,13 @@ pub(super) struct Fit {
     quality: f64,
 }
 
+/// A run's end and its rank. Only the best of many is worth the filter's work that makes it a [`Fit`].
+struct Candidate {
+    /// Boxed, since sorting moves it.
+    survey: Box<Survey>,
+    merit: f64,
+}
+
 /// What one scan's alignment has to work with.
 pub(super) struct Search<'a> {
     pub map: &'a mut LocalMap,
@@ -130,7 +137,7 @@ pub(super) struct Search<'a> {
     pub by_wheels: Option<Isometry3<f64>>,
 }
 
-fn better(best: Fit, rival: Fit) -> Fit {
+fn better(best: Candidate, rival: Candidate) -> Candidate {
     if rival.merit > best.merit { rival } else { best }
 }
 
@@ -147,17 +154,19 @@ impl Search<'_> {
         let mut guide = prior.guide(prior.state().pose, &spread, spread);
         guide.information += self.experience.hold;
         let guides: Vec<Guide> = [guide].into_iter().chain(self.by_wheels.map(|pose| self.unguided(pose))).collect();
-        let fit = self.ranked(prior, prior.state(), &guides, ROUGH)?.swap_remove(0);
+        let best = self.ranked(prior, &guides, ROUGH)?.swap_remove(0);
+        let fit = self.fit(best, prior, prior.state());
         let plausibility = prior.plausibility(&self.resolution());
         let surprise = plausibility(&prior.state().pose) - plausibility(&fit.survey.pose);
-        let is_convincing = !self.experience.is_new() && self.experience.shortfall(&fit) + surprise < WORTH_A_SEARCH;
+        let is_convincing =
+            !self.experience.is_new() && self.experience.shortfall(&fit.survey) + surprise < WORTH_A_SEARCH;
         Ok((fit, is_convincing))
     }
 
     /// The best of `best` and the fits from further starts: `others`, standstill, and then the lattice.
     pub fn widen(
         &mut self,
-        mut best: Fit,
+        first: Fit,
         prior: &Prior,
         others: &[Isometry3<f64>],
         thinnest: &Vector3<f64>,
@@ -166,7 +175,8 @@ impl Search<'_> {
         let predicted = prior.state().pose;
         let unturned = Isometry3::from_parts(predicted.translation, self.last.rotation);
         let guesses: Vec<_> = others.iter().copied().chain([predicted, unturned, self.last]).collect();
-        best = better(best, self.best_of(prior, &guesses, usize::MAX)?);
+        let so_far = Candidate { survey: first.survey.into(), merit: first.merit };
+        let mut best = better(so_far, self.best_of(prior, &guesses, usize::MAX)?);
         let plausibility = prior.plausibility(&self.resolution());
         let lattice = Lattice {
             centre: if prior.model == Model::Inertial { predicted } else { unturned.lerp_slerp(&predicted, 0.5) },
@@ -177,26 +187,25 @@ impl Search<'_> {
         };
         for (round, mut starts) in lattice.rounds().into_iter().enumerate() {
             // A start is worth a glimpse only if a fit there, as good as usual, would beat the best.
-            let enough =
-                plausibility(&best.survey.pose) - self.experience.shortfall(&best) + WORTH_A_ROUND * (round + 1) as f64;
+            let enough = plausibility(&best.survey.pose) - self.experience.shortfall(&best.survey)
+                + WORTH_A_ROUND * (round + 1) as f64;
             starts.retain(|start| plausibility(start) > enough);
             if starts.is_empty() {
                 continue;
             }
             let guides: Vec<Guide> = starts.into_iter().map(|start| self.unguided(start)).collect();
-            let found: Vec<_> =
-                self.ranked(prior, prior.state(), &guides, GLIMPSE)?.iter().map(|fit| fit.survey.pose).collect();
+            let found: Vec<_> = self.ranked(prior, &guides, GLIMPSE)?.iter().map(|run| run.survey.pose).collect();
             best = better(best, self.best_of(prior, &found, FINALISTS)?);
         }
-        Ok(best)
+        Ok(if best.merit > first.merit { self.fit(best, prior, prior.state()) } else { first })
     }
 
     /// The best rough fit from the first `most` starts that differ.
-    fn best_of(&mut self, prior: &Prior, starts: &[Isometry3<f64>], most: usize) -> Result<Fit> {
+    fn best_of(&mut self, prior: &Prior, starts: &[Isometry3<f64>], most: usize) -> Result<Candidate> {
         let is_new = |i: &usize| starts[..*i].iter().all(|earlier| !self.are_near(earlier, &starts[*i], 1.0));
         let guides: Vec<Guide> =
             (0..starts.len()).filter(is_new).take(most).map(|i| self.unguided(starts[i])).collect();
-        Ok(self.ranked(prior, prior.state(), &guides, FINAL)?.swap_remove(0))
+        Ok(self.ranked(prior, &guides, FINAL)?.swap_remove(0))
     }
 
     /// Aligns in earnest from a rough fit, deskewed as that suggests.
@@ -210,7 +219,8 @@ impl Search<'_> {
             let spread = if fit.survey.settled { Matrix6::zeros() } else { self.resolution() };
             let mut guide = prior.guide(start.pose, &fit.posterior.prior_covariance(), spread);
             guide.information += fit.evidence.hold;
-            fit = Fit { quality: fit.quality, ..self.ranked(prior, &start, &[guide], effort)?.swap_remove(0) };
+            let run = self.ranked(prior, &[guide], effort)?.swap_remove(0);
+            fit = Fit { quality: fit.quality, ..self.fit(run, prior, &start) };
             let change = start.motion_to(&fit.posterior.state) * (self.timing.last - self.timing.middle());
             if !is_first && self.displacement(&change.fixed_rows::<6>(6).into()) < self.course.kernel.into() {
                 break;
@@ -248,28 +258,43 @@ impl Search<'_> {
         self.displacement(&step_between(a, b)) < voxels * self.voxel_size
     }
 
-    /// A fit from each guide, the best first.
-    fn ranked(&mut self, prior: &Prior, deskewed: &State, guides: &[Guide], effort: Effort) -> Result<Vec<Fit>> {
+    /// A run from each guide, the best first.
+    fn ranked(&mut self, prior: &Prior, guides: &[Guide], effort: Effort) -> Result<Vec<Candidate>> {
         let course = if effort.searches { self.course.with_lone_points() } else { self.course };
         let course = course.iterating(effort.iterations.min(self.max_iterations), effort.points, effort.tolerance);
         let surveys = self.map.align(guides, &course)?;
         let plausibility = prior.plausibility(&self.resolution());
         let rate = |survey: Survey| {
-            let mut evidence = survey.evidence();
-            // A new map was deskewed by the same guesses as this scan, so it cannot tell how wrong they are.
-            if self.experience.is_new() {
-                (evidence.of_twist, evidence.skew) = (Matrix6::zeros(), None);
-            }
-            let fitted = deskewed.at(survey.pose);
-            let posterior = prior.given(&evidence, &fitted);
             let suits_wheels = self.by_wheels.is_some_and(|pose| self.are_near(&pose, &survey.pose, 2.0));
-            let quality = survey.support() + survey.agreement();
-            let merit =
-                WITNESSES * quality + plausibility(&survey.pose) + if suits_wheels { WHEELS_ARE_RIGHT } else { 0.0 };
-            Fit { quality, survey, evidence, fitted, posterior, merit }
+            let for_wheels = if suits_wheels { WHEELS_ARE_RIGHT } else { 0.0 };
+            Candidate {
+                merit: WITNESSES * quality(&survey) + plausibility(&survey.pose) + for_wheels,
+                survey: survey.into(),
+            }
         };
-        let mut fits: Vec<Fit> = surveys.into_iter().map(rate).collect();
-        fits.sort_by(|a, b| b.merit.total_cmp(&a.merit));
-        Ok(fits)
+        let mut candidates: Vec<Candidate> = surveys.into_iter().map(rate).collect();
+        candidates.sort_by(|a, b| b.merit.total_cmp(&a.merit));
+        Ok(candidates)
     }
+
+    fn fit(&self, Candidate { survey, merit }: Candidate, prior: &Prior, deskewed: &State) -> Fit {
+        let mut evidence = survey.evidence();
+        // A new map was deskewed by the same guesses as this scan, so it cannot tell how wrong they are.
+        if self.experience.is_new() {
+            (evidence.of_twist, evidence.skew) = (Matrix6::zeros(), None);
+        }
+        let fitted = deskewed.at(survey.pose);
+        Fit {
+            quality: quality(&survey),
+            posterior: prior.given(&evidence, &fitted),
+            survey: *survey,
+            evidence,
+            fitted,
+            merit,
+        }
+    }
+}
+
+fn quality(survey: &Survey) -> f64 {
+    survey.support() + survey.agreement()
 }

@@ -2,6 +2,9 @@
 
 use super::filter::independent;
 use nalgebra::{Isometry3, Matrix6, UnitQuaternion, Vector3};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::RangeInclusive;
 
 /// ICP finds a pose from half of each of these away: in voxels, and in radians.
 const SHIFT_SPACING: f64 = 4.0;
@@ -28,6 +31,38 @@ pub(super) fn cell(voxel_size: f64) -> Matrix6<f64> {
     independent(SHIFT_SPACING * voxel_size / 4.0, TURN_SPACING / 4.0)
 }
 
+/// Steps along the path and across it, then the turn, the roll and the pitch.
+type Node = [i32; 5];
+
+fn range(part: usize) -> RangeInclusive<i32> {
+    -EXTENT[part]..=EXTENT[part]
+}
+
+/// The nodes of all rounds, in order. Rarity grows with each step from the centre, so the next one is always beside
+/// one that is taken.
+fn likeliest(variances: [f64; 4]) -> Vec<Node> {
+    let rarity = |node: &Node| (0..5).map(|i| 1.0 + f64::from(node[i].pow(2)) / variances[i.min(3)]).product::<f64>();
+    // Positive numbers are in the order of their bits.
+    let entry = |node: Node| Reverse((rarity(&node).to_bits(), node));
+    let is_on_lattice = |node: &Node| {
+        (0..3).all(|part| range(part).contains(&node[part]))
+            && node[2] != -EXTENT[2]
+            && node[3].abs() + node[4].abs() <= EXTENT[3]
+    };
+    let (mut nodes, mut fringe) = (Vec::with_capacity(ROUNDS[2]), BinaryHeap::from([entry([0; 5])]));
+    while let Some(Reverse((_, node))) = fringe.pop().filter(|_| nodes.len() < ROUNDS[2]) {
+        nodes.push(node);
+        // Only the last part that is off the centre grows, or a later one, so that each node is reached once.
+        let last = node.iter().rposition(|steps| *steps != 0).unwrap_or(0);
+        for (part, step) in (last..5).flat_map(|part| [(part, -1), (part, 1)]) {
+            let mut next = node;
+            next[part] += step;
+            fringe.extend((step * node[part] >= 0 && is_on_lattice(&next)).then(|| entry(next)));
+        }
+    }
+    nodes
+}
+
 impl Lattice {
     /// The starts in rounds, the likeliest first. The prior's tails are taken to be Cauchy's, since it has just failed.
     pub fn rounds(&self) -> [Vec<Isometry3<f64>>; 4] {
@@ -45,26 +80,14 @@ impl Lattice {
         ]
         .map(|variance| variance + 0.25);
 
-        let range = |part: usize| -EXTENT[part]..=EXTENT[part];
-        let tilts = [[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]];
-        let places = range(0).flat_map(|ahead| range(1).map(move |aside| (ahead, aside)));
-        let turned = places.flat_map(|(ahead, aside)| range(2).skip(1).map(move |turn| (ahead, aside, turn)));
-        let nodes =
-            turned.flat_map(|(ahead, aside, turn)| tilts.map(|[roll, pitch]| [ahead, aside, turn, roll, pitch]));
-        let rarity =
-            |node: &[i32; 5]| (0..5).map(|i| 1.0 + f64::from(node[i].pow(2)) / variances[i.min(3)]).product::<f64>();
-        let mut nodes: Vec<_> = nodes.map(|node| (rarity(&node), node)).collect();
-        let order = |a: &(f64, [i32; 5]), b: &(f64, [i32; 5])| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
-        let (likely, _, _) = nodes.select_nth_unstable_by(ROUNDS[2], order);
-        likely.sort_by(order);
-        let likely: Vec<[i32; 5]> = likely.iter().map(|(_, node)| *node).collect();
+        let likely = likeliest(variances);
         let circle: Vec<_> = range(2)
             .skip(1)
             .map(|turn| [0, 0, turn, 0, 0])
             .filter(|node| !likely[..ROUNDS[1]].contains(node))
             .collect();
 
-        let pose = |node: &[i32; 5]| {
+        let pose = |node: &Node| {
             let [ahead, aside, turn, roll, pitch] = node.map(f64::from);
             let turned = |turn: Vector3<f64>| UnitQuaternion::from_scaled_axis(turn * TURN_SPACING);
             // A turn on the way bends the step by half its angle.
