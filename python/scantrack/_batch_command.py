@@ -18,7 +18,12 @@ def main() -> int:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="event files, bags or folders, as workers see them")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the results, on this host")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="such as tcp://head:8786 [default: a local cluster]")
-    parser.add_argument("--workers", type=int, metavar="N", help="of the local cluster [default: one for each GPU]")
+    parser.add_argument(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="of the local cluster [default: one for each GPU, or else for every four cores]",
+    )
     own = sys.argv[1:]
     split = own.index("--") if "--" in own else len(own)
     given, unknown = parser.parse_known_args(own[:split])

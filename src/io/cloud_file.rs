@@ -60,7 +60,10 @@ pub(super) fn read_records_if(path: &Path, limit: &dyn Fn(&Layout) -> Parsed<()>
 
 /// Whether the name is that of a PLY, PCD, LAS, LAZ or KITTI file.
 pub(crate) fn is_cloud_file(path: &Path) -> bool {
-    parser(path).is_some()
+    // A saved map's submaps share their extension with KITTI's scans.
+    let is_submaps =
+        |name: &OsStr| name.as_encoded_bytes().starts_with(b"submaps") && path.extension() == Some("bin".as_ref());
+    parser(path).is_some() && !path.file_name().is_some_and(is_submaps)
 }
 
 /// The same without LAS and LAZ, which among other files are more often a survey or a map than one of a sequence.

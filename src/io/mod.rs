@@ -30,6 +30,7 @@ mod pcd;
 pub(crate) mod ply;
 pub(crate) mod point_time;
 pub(crate) mod poses;
+pub(crate) mod producer;
 #[cfg(feature = "cli")]
 pub(crate) mod record;
 pub(crate) mod records;

@@ -71,7 +71,7 @@ pub struct Registration {
     pub covariance: Matrix6<f64>,
     /// How firmly the weakest direction of translation is held, over the firmest: near 0 in a corridor.
     pub conditioning: f64,
-    /// Whether the clouds leave a direction of the pose free, as in a bare corridor. The covariance is then huge along it.
+    /// Whether the clouds leave a direction of the pose free, as in a bare corridor. Go by this, not by the covariance.
     pub degenerate: bool,
     /// The overlap with each inlier counted by its robust weight: the best figure for ranking starts.
     pub(crate) score: f64,

@@ -175,6 +175,7 @@ def test_no_other_command_writes_into_a_map(tmp_path, short):
     for command in (["odometry", short], ["tracks", *TABLE], ["trace", tmp_path / "slice.png", "--seed", "30,20"]):
         assert "a map is saved here" in fail(*command, "--out", out)
     assert contents(out) == saved
+    assert "a saved map, not a recording" in fail("odometry", out, "--out", tmp_path / "poses")
 
 
 def test_the_simulator_spares_a_recording(short):

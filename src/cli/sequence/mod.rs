@@ -6,7 +6,6 @@ mod recording;
 mod reference;
 mod results;
 mod summary;
-mod worker;
 
 pub(super) use results::Outcome;
 
@@ -18,6 +17,7 @@ use crate::Backend;
 use crate::cloud::Scan;
 use crate::io::config;
 use crate::io::lidar_settings::LidarSettings;
+use crate::io::producer::Producer;
 use crate::io::source::Source;
 use crate::odometry::{Estimate, Odometry};
 use indicatif::ProgressBar;
@@ -28,7 +28,6 @@ use recording::Recording;
 use reference::Reference;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use worker::Worker;
 
 #[derive(clap::Args)]
 #[group(id = "sequence")]
@@ -95,7 +94,7 @@ pub(super) struct Run<'a> {
     pub backend: Backend,
     args: &'a Args,
     out: OutFolder,
-    reader: Worker<Decoded>,
+    reader: Producer<Decoded>,
     motion: Motion,
     reference: Option<Reference>,
     recording: Option<Recording>,

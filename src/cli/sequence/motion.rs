@@ -1,12 +1,13 @@
 //! `--imu` and `--prior`: what odometry is told of the motion before each scan.
 
 use super::reader::Sensor;
-use super::worker::Worker;
+use crate::cli::signals;
 use crate::io::bag::Transforms;
 use crate::io::extrinsic;
 use crate::io::feed::Feed;
 use crate::io::frames::Link;
 use crate::io::motion::{ImuMessage, ImuStream, WheelStream};
+use crate::io::producer::Producer;
 use crate::io::source::Source;
 use crate::odometry::{ImuSample, Odometry};
 use nalgebra::Isometry3;
@@ -67,7 +68,7 @@ pub(super) struct Motion {
     pub imu_name: Option<String>,
     pub prior_name: Option<String>,
     /// `None` for the lidar alone.
-    worker: Option<(Sender<Request>, Worker<Batch>)>,
+    worker: Option<(Sender<Request>, Producer<Batch>)>,
 }
 
 impl Motion {
@@ -92,7 +93,7 @@ impl Motion {
             wheels = wheels.take().and_then(|wheels| wheels.answer(&request, &mut batch));
             batch
         });
-        Ok(Self { imu_name, prior_name, worker: Some((requests, Worker::start("motion", 1, batches)?)) })
+        Ok(Self { imu_name, prior_name, worker: Some((requests, Producer::start(1, batches, signals::interrupted)?)) })
     }
 
     pub fn is_needed(&self) -> bool {

@@ -1,11 +1,12 @@
 //! Reading and decoding on a thread of their own, a few scans ahead of the pipeline.
 
-use super::worker::Worker;
+use crate::cli::signals;
 use crate::cloud::Scan;
 use crate::io::bag::Transforms;
 use crate::io::lidar_settings::LidarSettings;
 use crate::io::livox;
 use crate::io::point_time::PointClock;
+use crate::io::producer::Producer;
 use crate::io::rig::Rig;
 use crate::io::source::{Decoder, Source};
 use crate::{Error, Result};
@@ -29,7 +30,7 @@ pub(super) struct Sensor {
     pub is_livox: bool,
 }
 
-pub(super) fn start(source: Source, input: &Path, settings: &LidarSettings) -> anyhow::Result<Worker<Decoded>> {
+pub(super) fn start(source: Source, input: &Path, settings: &LidarSettings) -> anyhow::Result<Producer<Decoded>> {
     let (base, config) = (settings.base_frame.clone(), &settings.odometry);
     let mut transforms = open_transforms(&source, input, &base)?;
     let mut decoder =
@@ -43,7 +44,7 @@ pub(super) fn start(source: Source, input: &Path, settings: &LidarSettings) -> a
         let base_from_sensor = transforms.as_mut().filter(|_| scan.is_ok()).map(|tf| tf.lookup(&base, &frame, stamp));
         Decoded { stamp, scan, sensor: Sensor { frame, is_livox }, base_from_sensor }
     });
-    Worker::start("reader", SCANS_AHEAD, decoded)
+    Ok(Producer::start(SCANS_AHEAD, decoded, signals::interrupted)?)
 }
 
 fn open_transforms(source: &Source, input: &Path, base: &str) -> Result<Option<Transforms>> {

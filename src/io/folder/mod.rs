@@ -21,6 +21,9 @@ pub(crate) const DEFAULT_PERIOD: i64 = 100_000_000;
 /// The scans in `named` with their stamps.
 pub(super) fn list(named: &Path) -> Result<Vec<(PathBuf, i64)>> {
     let folder = scan_folder(named);
+    if folder.join("map.json").exists() && !holds_scans(&folder) {
+        return Err(Error::file(&folder, "this is a saved map, not a recording; give a folder of scans or a bag"));
+    }
     let wanted = if holds_scans(&folder) { is_sequence_file } else { is_cloud_file };
     let scans = one_format_each(&folder, files_in(&folder, wanted)?);
     if scans.is_empty() {

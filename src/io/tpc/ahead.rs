@@ -1,32 +1,17 @@
 //! Reading on other threads, a bounded way ahead, and in the same order as without them.
 
+use crate::io::producer::Producer;
 use std::collections::VecDeque;
 use std::io::{self, Cursor, Read};
-use std::panic::resume_unwind;
-use std::sync::mpsc;
 
 const BLOCK_BYTES: u64 = 256 << 10;
 const BLOCKS_AHEAD: usize = 8;
 
 pub(super) type Items<T> = Box<dyn Iterator<Item = T> + Send>;
 
-/// Starts at once to make up to `count` items before they are asked for. With 0, or no thread to be had, makes none.
-pub(super) fn ahead<T: Send + 'static>(count: usize, items: Items<T>) -> Items<T> {
-    if count == 0 {
-        return items;
-    }
-    let (hand_over, work) = mpsc::channel::<Items<T>>();
-    let (sender, receiver) = mpsc::sync_channel(count);
-    // Sending fails once nobody listens, which ends the thread.
-    let run = move || work.into_iter().flatten().try_for_each(|item| sender.send(item).ok());
-    let mut thread = std::thread::Builder::new().name("reader".into()).spawn(run).ok();
-    if let Err(mpsc::SendError(items)) = hand_over.send(items) {
-        return items;
-    }
-    // A thread that died must not pass for the end of the input.
-    Box::new(std::iter::from_fn(move || {
-        receiver.recv().ok().or_else(|| thread.take()?.join().unwrap_or_else(|panic| resume_unwind(panic)).and(None))
-    }))
+/// Starts at once to make up to `count` items before they are asked for. With 0, makes none.
+pub(super) fn ahead<T: Send + 'static>(count: usize, items: Items<T>) -> io::Result<Items<T>> {
+    Ok(if count == 0 { items } else { Box::new(Producer::start(count, items, || false)?) })
 }
 
 /// As `flat_map`, but starts the streams before their turn, as long as the `room` that they take is within `budget`.
@@ -51,7 +36,7 @@ pub(super) fn side_by_side<S, T>(
 }
 
 /// The same bytes, read on a thread of their own.
-pub(super) fn bytes_ahead(mut input: impl Read + Send + 'static) -> impl Read + Send {
+pub(super) fn bytes_ahead(mut input: impl Read + Send + 'static) -> io::Result<impl Read + Send> {
     let mut failure = None;
     // What was read before a failure comes first, as it would without the thread.
     let block = move || {
@@ -61,7 +46,7 @@ pub(super) fn bytes_ahead(mut input: impl Read + Send + 'static) -> impl Read + 
         }
         if block.is_empty() { failure.take().map(Err) } else { Some(Ok(block)) }
     };
-    Blocks { blocks: ahead(BLOCKS_AHEAD, Box::new(std::iter::from_fn(block))), current: Cursor::default() }
+    Ok(Blocks { blocks: ahead(BLOCKS_AHEAD, Box::new(std::iter::from_fn(block)))?, current: Cursor::default() })
 }
 
 struct Blocks {

@@ -114,7 +114,9 @@ fn holds_events(path: &Path) -> bool {
 fn start(path: PathBuf, mut options: ReadOptions) -> Stream {
     options.reads_ahead = options.reads_ahead && path.is_file() && !bag::is_bag(&path);
     let count = if options.reads_ahead { EVENTS_AHEAD } else { 0 };
-    ahead(count, Box::new(once_with(move || or_error(events_of_file(&path, &options))).flatten()))
+    let name = path.clone();
+    let events = Box::new(once_with(move || or_error(events_of_file(&path, &options))).flatten());
+    or_error(ahead(count, events).map_err(|error| Error::file(&name, error)))
 }
 
 fn only(event: Event) -> Stream {

@@ -76,7 +76,7 @@ pub(super) fn of_table(path: &Path, options: &ReadOptions) -> Parsed<Option<Name
     };
 
     if options.reads_ahead && path.is_file() && head.len() as u64 == HEAD_BYTES {
-        input = Box::new(bytes_ahead(input));
+        input = Box::new(bytes_ahead(input).map_err(|error| error.to_string())?);
     }
     let skipped: usize = raw_lines[..preamble].iter().map(|line| line.len()).sum();
     // With one kind of ending, on the last line too, the reader's place after a row tells the row's line.

@@ -91,7 +91,8 @@ pub(super) fn events(format: Format, blank: Event, options: &ReadOptions) -> Par
     if entries == 0 {
         return Ok(Box::new(std::iter::once(Ok(blank))));
     }
-    let batches = ahead(if options.reads_ahead { BATCHES_AHEAD } else { 0 }, Box::new(batches));
+    let batches = ahead(if options.reads_ahead { BATCHES_AHEAD } else { 0 }, Box::new(batches))
+        .map_err(|error| error.to_string())?;
     Ok(Box::new(Cutter::new(blank, batches, entries, options.also.first().cloned())))
 }
 

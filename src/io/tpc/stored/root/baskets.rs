@@ -2,6 +2,7 @@
 
 use super::records::{Record, RootFile, Wire, damaged};
 use crate::io::Parsed;
+use crate::io::records::Scalar;
 use crate::io::tpc::stored::{Part, Reader};
 use crate::io::tpc::values::{Texts, Values};
 use std::sync::Arc;
@@ -10,46 +11,21 @@ use std::sync::Arc;
 const BYTE_COUNT: u32 = 0x4000_0000;
 const OBJECT_HEADER_BYTES: usize = 6;
 
-#[derive(Clone, Copy)]
-pub(super) enum Scalar {
-    I8,
-    U8,
-    I16,
-    U16,
-    I32,
-    U32,
-    I64,
-    U64,
-    F32,
-    F64,
-}
-
-impl Scalar {
-    pub fn size(self) -> usize {
-        match self {
-            Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 => 2,
-            Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
-        }
+fn decode(scalar: Scalar, bytes: &[u8]) -> Values {
+    fn all<const N: usize, T: Into<U>, U>(bytes: &[u8], one: impl Fn([u8; N]) -> T) -> Vec<U> {
+        bytes.as_chunks().0.iter().map(|&chunk| one(chunk).into()).collect()
     }
-
-    fn decode(self, bytes: &[u8]) -> Values {
-        fn all<const N: usize, T: Into<U>, U>(bytes: &[u8], one: impl Fn([u8; N]) -> T) -> Vec<U> {
-            bytes.as_chunks().0.iter().map(|&chunk| one(chunk).into()).collect()
-        }
-        match self {
-            Self::I8 => Values::Signed(all(bytes, i8::from_be_bytes)),
-            Self::U8 => Values::Signed(all(bytes, u8::from_be_bytes)),
-            Self::I16 => Values::Signed(all(bytes, i16::from_be_bytes)),
-            Self::U16 => Values::Signed(all(bytes, u16::from_be_bytes)),
-            Self::I32 => Values::Signed(all(bytes, i32::from_be_bytes)),
-            Self::U32 => Values::Signed(all(bytes, u32::from_be_bytes)),
-            Self::I64 => Values::Signed(all(bytes, i64::from_be_bytes)),
-            Self::U64 => Values::Unsigned(all(bytes, u64::from_be_bytes)),
-            Self::F32 => Values::Single(all(bytes, f32::from_be_bytes)),
-            Self::F64 => Values::Double(all(bytes, f64::from_be_bytes)),
-        }
+    match scalar {
+        Scalar::I8 => Values::Signed(all(bytes, i8::from_be_bytes)),
+        Scalar::U8 => Values::Signed(all(bytes, u8::from_be_bytes)),
+        Scalar::I16 => Values::Signed(all(bytes, i16::from_be_bytes)),
+        Scalar::U16 => Values::Signed(all(bytes, u16::from_be_bytes)),
+        Scalar::I32 => Values::Signed(all(bytes, i32::from_be_bytes)),
+        Scalar::U32 => Values::Signed(all(bytes, u32::from_be_bytes)),
+        Scalar::I64 => Values::Signed(all(bytes, i64::from_be_bytes)),
+        Scalar::U64 => Values::Unsigned(all(bytes, u64::from_be_bytes)),
+        Scalar::F32 => Values::Single(all(bytes, f32::from_be_bytes)),
+        Scalar::F64 => Values::Double(all(bytes, f64::from_be_bytes)),
     }
 }
 
@@ -200,8 +176,8 @@ impl Reader for Baskets {
         let Gathered { bytes, lengths, texts } = gathered;
         Ok(match self.layout {
             Layout::Text => Part { values: Values::Text(texts).into(), lengths: None },
-            Layout::Fixed { count: 1, .. } => Part { values: self.scalar.decode(&bytes).into(), lengths: None },
-            _ => Part { values: self.scalar.decode(&bytes).into(), lengths: Some(lengths) },
+            Layout::Fixed { count: 1, .. } => Part { values: decode(self.scalar, &bytes).into(), lengths: None },
+            _ => Part { values: decode(self.scalar, &bytes).into(), lengths: Some(lengths) },
         })
     }
 }

@@ -1,7 +1,8 @@
 //! What a branch holds, and where its baskets lie.
 
-use super::baskets::{Basket, Baskets, Layout, Scalar};
+use super::baskets::{Basket, Baskets, Layout};
 use super::records::RootFile;
+use crate::io::records::Scalar;
 use crate::io::text::quoted;
 use crate::io::tpc::guard::guarded;
 use crate::io::tpc::stored::{Field, Reader, Shape};
