@@ -34,7 +34,7 @@ fn main() -> Result<()> {
     let mut backends = vec![Odometry::new(OdometryConfig::default(), Backend::Auto)?.backend(), Backend::Cpu];
     backends.dedup();
     let measured = backends.iter().map(|&backend| measure(&scans, backend)).collect::<Result<Vec<_>>>()?;
-    let stamps: Vec<i64> = scans.iter().map(|scan| scan.stamp - scans[0].stamp).collect();
+    let stamps: Vec<i64> = scans.iter().map(|scan| scan.stamp).collect();
     let points: Vec<usize> = scans.iter().map(|scan| scan.cloud.points().len()).collect();
     println!("{}", json!({"stamps_ns": stamps, "points": points, "backends": measured}));
     Ok(())

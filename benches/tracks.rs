@@ -5,7 +5,10 @@ use scantrack::sim::tpc::{Beam, simulate};
 use scantrack::tracking::{Detector, Method, Reconstruction, TrackFinder, TrackingConfig, agreement};
 use scantrack::{Backend, Error, Result};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
+
+const EVENTS_IN_A_STREAM: usize = 1500;
 
 /// Clusters and amplitudes.
 type Event = (Vec<[f32; 3]>, Option<Vec<f32>>);
@@ -77,6 +80,23 @@ fn run(workload: &Workload, backend: Backend, threads: usize) -> Result<Run> {
     })
 }
 
+/// Events a second from `finders` on the GPU, each on a thread of its own, as the command runs them.
+fn in_flight(workload: &Workload, finders: usize) -> Result<f64> {
+    let new = |_| TrackFinder::new(TrackingConfig::default(), workload.detector.clone(), Backend::Cuda);
+    let mut finders = (0..finders).map(new).collect::<Result<Vec<_>>>()?;
+    let (taken, start) = (AtomicUsize::new(0), Instant::now());
+    let next = || Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < EVENTS_IN_A_STREAM);
+    let work = |finder: &mut TrackFinder| {
+        let mut events = std::iter::from_fn(next).map(|number| &workload.events[number % workload.events.len()]);
+        events.try_for_each(|(clusters, amplitudes)| finder.find(clusters, amplitudes.as_deref()).map(drop))
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = finders.iter_mut().map(|finder| scope.spawn(|| work(finder))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("no finder panics"))
+    })?;
+    Ok(EVENTS_IN_A_STREAM as f64 / start.elapsed().as_secs_f64())
+}
+
 /// The share of the tracks that both runs found.
 fn tracks_in_common(a: &Run, b: &Run) -> f64 {
     let common = a.results.iter().zip(&b.results).map(|(a, b)| agreement(a, b) * a.tracks.len() as f64);
@@ -109,6 +129,13 @@ fn main() -> Result<()> {
             Ok(cuda) => println!("{:8.2}{:12.2}%", cuda.median_ms, 100.0 * tracks_in_common(&one, &cuda)),
             Err(Error::NoGpu(_)) => println!("  no GPU"),
             Err(error) => return Err(error),
+        }
+    }
+    let Some(alice) = workloads.iter().find(|workload| workload.name.ends_with("ALICE")) else { return Ok(()) };
+    for finders in [1, 4, 8, 12] {
+        match in_flight(alice, finders) {
+            Err(Error::NoGpu(_)) => break,
+            rate => println!("ALICE, {finders:2} in flight: {:.0} events a second", rate?),
         }
     }
     Ok(())

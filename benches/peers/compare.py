@@ -3,19 +3,22 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import mean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-PEERS = {"kiss-icp": False, "small-gicp": False, "cupoch": True, "cupy-knn": True}  # name: needs a GPU
+# Each with whether it needs a GPU.
+PEERS = {"kiss-icp": False, "rko-lio": False, "small-gicp": False, "cupoch": True, "cupy-knn": True}
 LONG_RUN_SCANS = 1000
 
 
@@ -24,6 +27,14 @@ class Finished:
     stdout: str
     seconds: float
     peak_mb: float
+
+
+class Row(NamedTuple):
+    name: str
+    median_ms: float
+    throughput_ms: float
+    error: str
+    peak_mb: int
 
 
 def run(*command: object) -> Finished:
@@ -70,14 +81,22 @@ class Contest:
         )
         self.backends = {measured["backend"]: measured for measured in self.inside["backends"]}
         (self.scans / "times.txt").write_text("".join(f"{stamp / 1e9:.9f}\n" for stamp in self.inside["stamps_ns"]))
+        for name in ("imu.csv", "imu_from_lidar.txt"):
+            beside = [folder / name for folder in (arguments.input, arguments.input.parent)]
+            if file := next(filter(Path.is_file, beside), None):
+                shutil.copy(file, self.scans)
+        self.has_imu = (self.scans / "imu.csv").exists()
 
-    def scantrack(self, scans: Path, backend: str) -> tuple[dict[str, Any], Finished]:
+    def scantrack(self, scans: Path, backend: str, *flags: str) -> tuple[dict[str, Any], Finished]:
         options = ["--out", self.work / "out", "--backend", backend, "--threads", self.arguments.threads]
-        finished = run(self.arguments.scantrack, "odometry", scans, *options)
+        finished = run(self.arguments.scantrack, "odometry", scans, *options, *flags)
         return json.loads((self.work / "out/summary.json").read_text()), finished
 
     def peer(self, name: str) -> tuple[dict[str, Any], Finished] | None:
         if name not in self.arguments.peers or (PEERS[name] and "cuda" not in self.backends):
+            return None
+        if name == "rko-lio" and not self.has_imu:
+            print("rko-lio did not run: there is no imu.csv beside the scans")
             return None
         try:
             finished = run(
@@ -86,7 +105,8 @@ class Contest:
         except ChildProcessError as error:
             print(f"{name} did not run: {error}")
             return None
-        return json.loads(finished.stdout.splitlines()[-1]), finished
+        # Some peers print too.
+        return json.loads(next(line for line in finished.stdout.splitlines() if line.startswith("{"))), finished
 
     def playlist(self, name: str, length: int) -> Path:
         """A folder of links that plays the scans forth and back."""
@@ -97,19 +117,26 @@ class Contest:
             (self.work / name / f"{index}.ply").symlink_to(there_and_back[index % len(there_and_back)])
         return self.work / name
 
-    def odometry(self) -> None:
-        rows = []
-        for backend in self.backends:
-            summary, finished = self.scantrack(self.scans, backend)
+    def odometry_round(self) -> Iterator[Row]:
+        for backend, with_imu in product(self.backends, [False, True] if self.has_imu else [False]):
+            summary, finished = self.scantrack(self.scans, backend, *([] if with_imu else ["--imu", "off"]))
             error = trajectory_error(np.loadtxt(self.work / "out/poses_kitti.txt"), self.arguments.reference)
-            times = summary["compute_ms"]["median"], summary["throughput_ms"]
-            rows.append([f"scantrack {backend}", *times, error, round(finished.peak_mb)])
-        for name in ("kiss-icp", "small-gicp", "cupoch"):
+            name = f"scantrack {backend}" + (", IMU" if with_imu else "")
+            yield Row(name, summary["compute_ms"]["median"], summary["throughput_ms"], error, round(finished.peak_mb))
+        for name in ("kiss-icp", "rko-lio", "small-gicp", "cupoch"):
             if outcome := self.peer(name):
                 # A peer's first two scans may compile its kernels.
                 ms, error = outcome[0]["ms"][2:], trajectory_error(outcome[0]["poses"], self.arguments.reference)
-                rows.append([name, median(ms), mean(ms), error, round(outcome[1].peak_mb)])
-        table("odometry", ["median ms", "throughput ms", "ATE m", "peak host MB"], rows)
+                yield Row(name, median(ms), mean(ms), error, round(outcome[1].peak_mb))
+
+    def odometry(self) -> None:
+        """The contenders take turns, so that a busy spell of the machine does not fall on one alone."""
+        runs = [row for _ in range(self.arguments.repeats) for row in self.odometry_round()]
+        rows = []
+        for name in dict.fromkeys(row.name for row in runs):
+            own = sorted((row for row in runs if row.name == name), key=lambda row: row.throughput_ms)
+            rows.append([*own[len(own) // 2], own[-1].throughput_ms])
+        table("odometry", ["median ms", "throughput ms", "ATE m", "peak host MB", "worst run, ms"], rows)
 
     def trees(self) -> None:
         trees = {f"scantrack {backend}": measured["tree"] for backend, measured in self.backends.items()}
@@ -161,6 +188,7 @@ def main() -> None:
     parser.add_argument("--reference", type=Path, help="its true poses, in KITTI format")
     parser.add_argument("--scans", type=int, default=100, help="the most scans to use (default: 100)")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for all contenders alike")
+    parser.add_argument("--repeats", type=int, default=3, help="of each odometry; the median counts (default: 3)")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="(default: all that can run)")
     parser.add_argument("--scantrack", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--bench", required=True, help=argparse.SUPPRESS)

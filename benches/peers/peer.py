@@ -3,7 +3,9 @@
 import json
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-# Takes a scan's points and their times (empty where there are none), and gives its pose.
-Odometry = Callable[[Array, Array], Array]
+# Takes a scan's stamp in seconds, its points and their times (empty where there are none), and gives its pose.
+Odometry = Callable[[float, Array, Array], Array]
 
 # The peers' own odometry examples use these.
 VOXEL_SIZE = 0.25
@@ -38,9 +40,32 @@ def kiss_icp(threads: int) -> Odometry:
     config.registration.max_num_threads = threads
     odometry = KissICP(config)
 
-    def process(points: Array, times: Array) -> Array:
+    def process(_stamp: float, points: Array, times: Array) -> Array:
         odometry.register_frame(points, times)
         return np.array(odometry.last_pose)
+
+    return process
+
+
+def rko_lio(threads: int, folder: Path) -> Odometry:
+    from rko_lio.config import LIOConfig
+    from rko_lio.lio import LIO
+
+    odometry = LIO(LIOConfig(max_num_threads=threads, deskew=next(scans(folder))[1].size > 0))
+    samples = deque(np.loadtxt(folder / "imu.csv", delimiter=",", skiprows=1))
+    lidar_from_imu = np.eye(4)
+    if (mount := folder / "imu_from_lidar.txt").exists():
+        lidar_from_imu[:3] = np.loadtxt(mount).reshape(-1, 4)[:3]
+        lidar_from_imu = np.linalg.inv(lidar_from_imu)
+
+    def process(stamp: float, points: Array, times: Array) -> Array:
+        start, end = (round((stamp + time) * 1e9) for time in ((times.min(), times.max()) if times.size else (0, 0)))
+        while samples and samples[0][0] * 1e9 < end:
+            sample = samples.popleft()
+            odometry.add_imu_measurement(sample[4:7], sample[1:4], round(sample[0] * 1e9), lidar_from_imu)
+        stamps = ((stamp + times) * 1e9).astype(np.int64) if times.size else np.full(len(points), end)
+        odometry.register_scan(points, stamps, None, start, end)
+        return np.array(odometry.pose())
 
     return process
 
@@ -49,7 +74,7 @@ def scan_to_scan(prepare: Callable[[Array], Any], align: Callable[[Any, Any, Arr
     """Aligns each scan to the one before, starting from the last step."""
     previous, pose, step = None, np.eye(4), np.eye(4)
 
-    def process(points: Array, _times: Array) -> Array:
+    def process(_stamp: float, points: Array, _times: Array) -> Array:
         nonlocal previous, pose, step
         current = prepare(points)
         if previous is not None:
@@ -91,9 +116,9 @@ def cupoch(_threads: int) -> Odometry:
 
 def time_odometry(process: Odometry, folder: Path) -> dict[str, Any]:
     milliseconds, poses = [], []
-    for points, times in scans(folder):
+    for stamp, (points, times) in zip(np.loadtxt(folder / "times.txt"), scans(folder), strict=True):
         started = time.perf_counter()
-        pose = process(points, times)
+        pose = process(stamp, points, times)
         milliseconds.append((time.perf_counter() - started) * 1e3)
         poses.append(pose[:3].ravel().tolist())
     return {"ms": milliseconds, "poses": poses}
@@ -125,7 +150,12 @@ def time_cupy_knn(folder: Path) -> dict[str, Any]:
 
 def main() -> None:
     name, folder, threads = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
-    peers = {"kiss-icp": kiss_icp, "small-gicp": small_gicp, "cupoch": cupoch}
+    peers: dict[str, Callable[[int], Odometry]] = {
+        "kiss-icp": kiss_icp,
+        "rko-lio": partial(rko_lio, folder=folder),
+        "small-gicp": small_gicp,
+        "cupoch": cupoch,
+    }
     print(json.dumps(time_cupy_knn(folder) if name == "cupy-knn" else time_odometry(peers[name](threads), folder)))
 
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::time::Instant;
 use tracing::subscriber::{NoSubscriber, with_default};
 
-const MAX_FINDERS: usize = 4;
+const MAX_FINDERS: usize = 8;
 
 pub(super) struct Found {
     pub event: Event,
