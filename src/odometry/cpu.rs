@@ -56,7 +56,7 @@ impl Stages for CpuStages {
         self.keyframes =
             kept.clone().map(|index| self.keyframes.get(index).copied().unwrap_or(update.keyframe)).collect();
         let fitting = Fitting::for_map(SURFACE_VOXELS * voxel_size, plane);
-        self.map = Surfaces::new(kept.map(|index| merged[index]).collect(), fitting)?;
+        self.map = Surfaces::new(kept.map(|index| merged[index]).collect(), fitting);
         Ok(())
     }
 

@@ -27,8 +27,8 @@ pub(crate) struct Surfaces {
 }
 
 impl Surfaces {
-    pub fn new(points: Vec<Point>, fitting: Fitting) -> Result<Self> {
-        Ok(Self { tree: CpuTree::new(&points)?, fitted: vec![OnceLock::new(); points.len()], points, fitting })
+    pub fn new(points: Vec<Point>, fitting: Fitting) -> Self {
+        Self { tree: CpuTree::new(&points), fitted: vec![OnceLock::new(); points.len()], points, fitting }
     }
 
     pub(super) fn at(&self, index: usize) -> &Surface {
@@ -156,7 +156,7 @@ impl Aligner for CpuAligner {
     }
 
     fn set_target(&mut self, points: &[Point]) -> Result<()> {
-        self.target = Surfaces::new(points.to_vec(), Fitting::PLAIN)?;
+        self.target = Surfaces::new(points.to_vec(), Fitting::PLAIN);
         Ok(())
     }
 
@@ -167,6 +167,6 @@ impl Aligner for CpuAligner {
 
     fn align(&mut self, starts: &[Isometry3<f64>], schedule: &Schedule) -> Result<Vec<Registration>> {
         let surfaces = (schedule.method() == Method::Gicp).then(|| Surfaces::new(self.source.clone(), Fitting::PLAIN));
-        Ok(self.target.align(&self.source, surfaces.transpose()?.as_ref(), starts, schedule))
+        Ok(self.target.align(&self.source, surfaces.as_ref(), starts, schedule))
     }
 }

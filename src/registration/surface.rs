@@ -6,9 +6,8 @@ use crate::gpu::twin;
 use crate::kdtree::cpu::CpuTree;
 use bytemuck::{Pod, Zeroable};
 use nalgebra::{Matrix3, Vector3};
-use std::num::NonZeroUsize;
 
-const NEIGHBOURS: NonZeroUsize = NonZeroUsize::new(10).unwrap();
+const NEIGHBOURS: usize = 10;
 const FEWEST_NEIGHBOURS: usize = 5;
 /// Flat means thin, and wider than a line. Both are ratios of neighbouring variances.
 const MAX_THICKNESS: f32 = 0.4;
@@ -59,8 +58,8 @@ pub(crate) struct Surface {
 
 impl Surface {
     pub(super) fn fit(centre: &Point, points: &[Point], tree: &CpuTree, fitting: &Fitting) -> Self {
-        let (mut offsets, mut found) = ([Vector3::zeros(); NEIGHBOURS.get()], 0);
-        for index in tree.several_within(centre, NEIGHBOURS, fitting.squared_radius) {
+        let (mut offsets, mut found) = ([Vector3::zeros(); NEIGHBOURS], 0);
+        for index in tree.several_within::<NEIGHBOURS>(centre, fitting.squared_radius) {
             offsets[found] = Vector3::from(points[index as usize]) - Vector3::from(*centre);
             found += 1;
         }

@@ -73,7 +73,7 @@ impl Fitter {
             fix.map_from_query = fix.applied_to(start);
         }
         let around = self.nearest(&fix.map_from_query);
-        fix.misfit = self.surveyor.misfit(&self.submaps, &around, query, &fix.map_from_query)?;
+        fix.misfit = self.surveyor.misfit(&self.submaps, &around, query, &fix.map_from_query);
         Ok(Some(fix))
     }
 }

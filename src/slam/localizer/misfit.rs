@@ -4,7 +4,6 @@
 //! has seen more of its surroundings than another, which must not decide between their places.
 
 use super::query::Query;
-use crate::Result;
 use crate::cloud::{Point, evenly_spaced};
 use crate::kdtree::cpu::CpuTree;
 use crate::slam::{PlacedSubmap, Pose};
@@ -33,30 +32,18 @@ pub(super) struct Surveyor {
 impl Surveyor {
     /// What the scan has that the submaps `around` it lack, and the reverse. Where the map has not looked, only the
     /// latter tells the right place from one that is merely well mapped.
-    pub fn misfit(
-        &mut self,
-        submaps: &[PlacedSubmap],
-        around: &[usize],
-        query: &Query,
-        map_from_query: &Pose,
-    ) -> Result<f64> {
-        let unmapped = self.unmapped(submaps, around, query.submap.place.upright(), map_from_query)?;
-        Ok(USUAL_MISFIT + unmapped + SEEN_THROUGH_WEIGHT * seen_through(submaps, around, query, map_from_query))
+    pub fn misfit(&mut self, submaps: &[PlacedSubmap], around: &[usize], query: &Query, map_from_query: &Pose) -> f64 {
+        let unmapped = self.unmapped(submaps, around, query.submap.place.upright(), map_from_query);
+        USUAL_MISFIT + unmapped + SEEN_THROUGH_WEIGHT * seen_through(submaps, around, query, map_from_query)
     }
 
     /// The share of the points that lie on none of those submaps.
-    fn unmapped(
-        &mut self,
-        submaps: &[PlacedSubmap],
-        around: &[usize],
-        points: &[Point],
-        map_from_query: &Pose,
-    ) -> Result<f64> {
+    fn unmapped(&mut self, submaps: &[PlacedSubmap], around: &[usize], points: &[Point], map_from_query: &Pose) -> f64 {
         let mut left = points.to_vec();
         for &index in around {
             let PlacedSubmap { submap, pose, .. } = &submaps[index];
             let (submap_from_query, voxel_size) = (pose.inv_mul(map_from_query).cast::<f32>(), submap.voxel_size());
-            let tree = self.tree(index, &submap.points)?;
+            let tree = self.tree(index, &submap.points);
             left.retain(|&point| {
                 let point = submap_from_query * Point3::from(point);
                 let is_mapped = |voxels_up: f32| {
@@ -66,17 +53,17 @@ impl Surveyor {
                 !is_mapped(0.0) && ![1.0, -1.0].iter().all(|side| RING_GAPS.iter().any(|gap| is_mapped(side * gap)))
             });
         }
-        Ok(left.len() as f64 / points.len().max(1) as f64)
+        left.len() as f64 / points.len().max(1) as f64
     }
 
-    fn tree(&mut self, index: usize, points: &[Point]) -> Result<&CpuTree> {
+    fn tree(&mut self, index: usize, points: &[Point]) -> &CpuTree {
         let kept = self.trees.iter().position(|(of, _)| *of == index).and_then(|at| self.trees.remove(at));
-        let tree = kept.map_or_else(|| CpuTree::new(points), |(_, tree)| Ok(tree))?;
+        let tree = kept.map_or_else(|| CpuTree::new(points), |(_, tree)| tree);
         if self.trees.len() == TREES {
             self.trees.pop_front();
         }
         self.trees.push_back((index, tree));
-        Ok(&self.trees[self.trees.len() - 1].1)
+        &self.trees[self.trees.len() - 1].1
     }
 }
 

@@ -112,7 +112,7 @@ impl Localizer {
 
     fn take(&mut self, observation: &Observation, step: &Step) -> Result<Option<Location>> {
         self.advance(&observation.odom_from_sensor, step);
-        if let Some(query) = Query::new(observation, step)? {
+        if let Some(query) = Query::new(observation, step) {
             self.examine(&query)?;
         }
         let state = &mut self.state;
