@@ -27,9 +27,10 @@ TREE_PAIRS = 20
 def scans(folder: Path) -> Iterator[tuple[Array, Array]]:
     for path in sorted(folder.glob("*.ply")):
         header, _, body = path.read_bytes().partition(b"end_header\n")
-        rows = np.frombuffer(body, "<f4").reshape(-1, header.count(b"property float")).astype(np.float64)
+        names = [line.split()[-1] for line in header.decode().splitlines() if line.startswith("property")]
+        rows = np.frombuffer(body, "<f4").reshape(-1, len(names)).astype(np.float64)
         rows = rows[np.isfinite(rows).all(axis=1)]
-        yield np.ascontiguousarray(rows[:, :3]), rows[:, 3:].ravel()
+        yield np.ascontiguousarray(rows[:, :3]), rows[:, [name == "time" for name in names]].ravel()
 
 
 def kiss_icp(threads: int) -> Odometry:
