@@ -51,8 +51,8 @@ def info(path, *arguments):
 class Odometry:
     """A successful run of `scantrack odometry`, and what it wrote."""
 
-    def __init__(self, source, out, *arguments):
-        result = succeed("odometry", source, "--out", out, "--backend", "cpu", "--threads", "1", *arguments)
+    def __init__(self, source, out, *arguments, threads=1):
+        result = succeed("odometry", source, "--out", out, "--backend", "cpu", "--threads", threads, *arguments)
         self.stdout, self.log = result.stdout, result.stderr
         self.poses = read_kitti(out / "poses_kitti.txt")
         self.stamps = [int(line.split()[0].replace(".", "")) for line in (out / "poses_tum.txt").open()]

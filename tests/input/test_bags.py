@@ -75,6 +75,13 @@ def test_each_kind_of_bag_gives_the_poses_of_the_ply_files(tmp_path, scans, from
     assert counts(bag) == {"/points": len(scans), "/tf_static": 1}
 
 
+@pytest.mark.parametrize("kind", ["ply", "mcap-zstd-chunks", "mcap-zstd-messages", "sqlite-split", "ros1-lz4"])
+def test_reading_on_many_threads_changes_nothing(tmp_path, scans, from_ply, kind):
+    source = write_folder(tmp_path / "ply", scans) if kind == "ply" else WRITERS[kind](tmp_path, clouds(scans))
+    result = Odometry(source, tmp_path / "out", threads=16)
+    assert np.array_equal(result.poses, from_ply.poses) and result.stamps == from_ply.stamps
+
+
 @pytest.mark.parametrize("number", ["<f4", ">f4", "<f8", ">f8"])
 def test_any_field_order_padding_and_byte_order_in_organised_clouds(tmp_path, scans, from_ply, number):
     formats = [number[0] + "f4", number, number, "u1", number]

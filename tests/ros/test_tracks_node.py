@@ -4,7 +4,7 @@ import numpy as np
 from events import CENTIMETRE, EVENTS, events_in_metres
 from messages import cloud, points_of, positions, stamp_of, vector_of
 from numpy.testing import assert_allclose, assert_array_equal
-from offline import succeed
+from offline import recast, succeed
 from scantrack_msgs.msg import DecayArray, TrackArray, TrackDetailsArray, VertexArray
 from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import Marker, MarkerArray
@@ -61,6 +61,22 @@ def test_details_vertices_and_decays_equal_the_offline_tables(ros, tmp_path):
     assert_allclose(heights, vertices["z"] * CENTIMETRE, atol=1e-5)
     assert_allclose([it.mass_k0s for answer in pairs for it in answer.decays], decays["mass_k0s"], rtol=2e-3)
     assert len(heights) >= len(events) and len(decays) > 1
+
+
+def test_each_clusters_errors_count_however_their_fields_are_spelled(ros):
+    publisher, answers = start(ros)
+    event = events_in_metres()[0]
+
+    def answer(names, metres):
+        fields = [*event.dtype.descr, *((name, "<f4") for name in names)]
+        message = cloud(len(answers), recast(event, fields, **dict.fromkeys(names, metres)))
+        return ros.ask(publisher, message, answers)
+
+    narrow, wide = (answer(["sigma_rphi", "sigma_z"], metres) for metres in (0.01, 0.02))
+    assert answer(["xyErr", "zErr"], 0.02).tracks == wide.tracks
+    ratio = np.median([track.chi2 for track in narrow.tracks]) / np.median([track.chi2 for track in wide.tracks])
+    assert 3.5 < ratio < 4.5
+    assert "`err_z_mm` is in mm" in answer(["err_xy", "err_z_mm"], 20).problem
 
 
 def test_markers_and_labels_show_the_tracks(ros):

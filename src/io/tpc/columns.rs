@@ -79,10 +79,7 @@ impl Columns {
             Some(_) => return Err("the setting `errors` takes two columns, for rφ and for z, or none".into()),
         };
         for name in position.iter().chain(errors.iter().flatten()).map(|&column| &names[column]) {
-            if let (Some(stated), Some(expected)) = (split_unit(name).1, options.unit)
-                && stated != expected
-            {
-                let (stated, expected) = (stated.symbol(), expected.symbol());
+            if let Some((stated, expected)) = options.unit.and_then(|unit| unit_conflict(name, unit)) {
                 return Err(format!(
                     "column {} is in {stated}, not {expected}; give the setting `unit` = {stated}",
                     quoted(name)
@@ -151,7 +148,8 @@ fn find_event(names: &[String], position: [usize; 3]) -> (Vec<usize>, usize) {
     ([&runs[..], &[event]].concat(), runs.len())
 }
 
-fn find_errors(names: &[String]) -> Option<[usize; 2]> {
+/// The columns of the errors across the pad row and in z.
+pub(crate) fn find_errors(names: &[String]) -> Option<[usize; 2]> {
     let along = |direction: &str| {
         let spellings = |word| [format!("{word}{direction}"), format!("{direction}{word}")];
         ERROR_WORDS.into_iter().flat_map(spellings).find_map(|spelling| find(names, &spelling))
@@ -204,6 +202,11 @@ pub(super) fn require(names: &[String], wanted: &str) -> Parsed<usize> {
 
 pub(super) fn list(names: &[String]) -> String {
     names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
+}
+
+/// The symbols of the unit that a name states and of the `expected` one, if they differ.
+pub(crate) fn unit_conflict(name: &str, expected: Unit) -> Option<(&'static str, &'static str)> {
+    split_unit(name).1.filter(|stated| *stated != expected).map(|stated| (stated.symbol(), expected.symbol()))
 }
 
 fn split_unit(name: &str) -> (&str, Option<Unit>) {

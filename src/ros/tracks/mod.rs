@@ -9,10 +9,10 @@ use super::worker::{Handler, InputSettings, Outcome, Worker};
 use crate::Backend;
 use crate::cloud::Point;
 use crate::error::require;
-use crate::io::records::Scalar;
-use crate::io::tpc::{AMPLITUDE_NAMES, TracksSettings};
+use crate::io::records::{Records, Scalar};
+use crate::io::tpc::{AMPLITUDE_NAMES, TracksSettings, find_errors, unit_conflict};
 use crate::tracking::{Reconstruction, TrackFinder, Unit, display};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use r2r::Publisher;
 use r2r::scantrack_msgs::msg::{DecayArray, TrackArray, TrackDetailsArray, VertexArray};
 use r2r::sensor_msgs::msg::PointCloud2;
@@ -21,8 +21,6 @@ use r2r::visualization_msgs::msg::{Marker, MarkerArray};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
-/// A cluster's own errors, across the track in xy and in z.
-const ERROR_FIELDS: [&str; 2] = ["sigma_rphi", "sigma_z"];
 /// Events come in bursts, and each is wanted.
 const QUEUE_SIZE: usize = 500;
 
@@ -89,6 +87,17 @@ struct Reconstructor {
     labelled: Publisher<PointCloud2>,
 }
 
+/// From fields that are named as the columns of an event file would be.
+fn cluster_errors(records: &Records) -> Result<Option<Vec<[f32; 2]>>> {
+    let names: Vec<String> = records.field_names().into_iter().map(String::from).collect();
+    let Some(fields) = find_errors(&names) else { return Ok(None) };
+    let [across, z] = fields.map(|field| match unit_conflict(&names[field], Unit::M) {
+        Some((stated, _)) => bail!("the field `{}` is in {stated}, but the node takes metres", names[field]),
+        None => records.column(&names[field]).map_err(anyhow::Error::msg),
+    });
+    Ok(Some(across?.into_iter().zip(z?).map(|(across, z)| [across as f32, z as f32]).collect()))
+}
+
 impl Reconstructor {
     fn reconstruct(&mut self, event: PointCloud2) -> Result<(Vec<Point>, Reconstruction, Duration)> {
         let records = convert::records(event)?;
@@ -98,10 +107,7 @@ impl Reconstructor {
             name => Some(records.column(name).map_err(anyhow::Error::msg)?),
         };
         let amplitudes: Option<Vec<f32>> = amplitudes.map(|all| all.into_iter().map(|value| value as f32).collect());
-        let errors = ERROR_FIELDS.map(|name| records.field(name).map(|field| records.values(field)));
-        let error = |axis: usize, row: usize| errors[axis].as_ref().map_or(f32::NAN, |all| all[row] as f32);
-        let rows = errors.iter().any(Option::is_some).then_some(0..clusters.len());
-        let errors: Option<Vec<[f32; 2]>> = rows.map(|rows| rows.map(|row| [error(0, row), error(1, row)]).collect());
+        let errors = cluster_errors(&records)?;
         let started = Instant::now();
         let found = self.finder.find_with_errors(&clusters, amplitudes.as_deref(), errors.as_deref())?;
         Ok((clusters, found, started.elapsed()))
