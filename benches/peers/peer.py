@@ -54,10 +54,10 @@ def rko_lio(threads: int, folder: Path) -> Odometry:
 
     odometry = LIO(LIOConfig(max_num_threads=threads, deskew=next(scans(folder))[1].size > 0))
     samples = deque(np.loadtxt(folder / "imu.csv", delimiter=",", skiprows=1))
-    lidar_from_imu = np.eye(4)
+    imu_from_lidar = np.eye(4)
     if (mount := folder / "imu_from_lidar.txt").exists():
-        lidar_from_imu[:3] = np.loadtxt(mount).reshape(-1, 4)[:3]
-        lidar_from_imu = np.linalg.inv(lidar_from_imu)
+        imu_from_lidar[:3] = np.loadtxt(mount).reshape(-1, 4)[:3]
+    lidar_from_imu = np.linalg.inv(imu_from_lidar)
 
     def process(stamp: float, points: Array, times: Array) -> Array:
         start, end = (round((stamp + time) * 1e9) for time in ((times.min(), times.max()) if times.size else (0, 0)))
