@@ -1,14 +1,17 @@
 //! Work on a few threads, whose results come back in the order of the items.
 
 use std::collections::VecDeque;
-use std::panic::resume_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::thread::{Builder, JoinHandle};
 
 /// One being worked on, and one ready for when that ends.
 const ITEMS_PER_THREAD: usize = 2;
 /// Large items are not given out side by side.
 const MAX_BYTES_IN_FLIGHT: usize = 128 << 20;
+
+const THREADS_LAST: &str = "the threads work for as long as results are wanted";
 
 /// More would only fill the memory with scans that wait for the GPU.
 const MAX_READERS: usize = 6;
@@ -20,32 +23,35 @@ pub(super) fn reading_threads() -> usize {
 
 pub(crate) type Job<I, O> = Box<dyn FnMut(I) -> O + Send>;
 
-struct Lane<I, O> {
-    items: Sender<I>,
-    results: Receiver<O>,
-    thread: JoinHandle<()>,
-}
+/// A job's result, or its panic.
+type Outcome<O> = std::thread::Result<O>;
 
 pub(crate) struct Workers<I, O> {
-    lanes: Vec<Lane<I, O>>,
+    /// Each item comes with the way back for its result. `None` only while dropping.
+    queue: Option<Sender<(I, Sender<Outcome<O>>)>>,
+    threads: Vec<JoinHandle<()>>,
     /// A lone job runs on the caller's thread.
     lone: Option<Job<I, O>>,
-    /// Each item's lane and size, the oldest first.
-    in_flight: VecDeque<(usize, usize)>,
-    next_lane: usize,
+    /// Each item's result and size, the oldest first.
+    in_flight: VecDeque<(Receiver<Outcome<O>>, usize)>,
 }
 
 impl<I: Send + 'static, O: Send + 'static> Workers<I, O> {
-    /// The jobs take the items in turn.
+    /// Whichever job is free takes the next item, so that none waits behind a large one.
     pub fn start(name: &str, mut jobs: Vec<Job<I, O>>) -> std::io::Result<Self> {
         let lone = if jobs.len() == 1 { jobs.pop() } else { None };
+        let (queue, inbox) = mpsc::channel::<(I, Sender<Outcome<O>>)>();
+        let inbox = Arc::new(Mutex::new(inbox));
         let start = |mut job: Job<I, O>| {
-            let ((items, inbox), (outbox, results)) = (mpsc::channel(), mpsc::channel());
-            let work = move || _ = inbox.into_iter().try_for_each(|item| outbox.send(job(item)));
-            Ok(Lane { items, results, thread: Builder::new().name(name.into()).spawn(work)? })
+            let inbox = Arc::clone(&inbox);
+            let items = std::iter::from_fn(move || inbox.lock().ok()?.recv().ok());
+            let work = move || {
+                _ = { items }.try_for_each(|(item, reply)| reply.send(catch_unwind(AssertUnwindSafe(|| job(item)))));
+            };
+            Builder::new().name(name.into()).spawn(work)
         };
-        let lanes = jobs.into_iter().map(start).collect::<std::io::Result<_>>()?;
-        Ok(Self { lanes, lone, in_flight: VecDeque::new(), next_lane: 0 })
+        let threads = jobs.into_iter().map(start).collect::<std::io::Result<_>>()?;
+        Ok(Self { queue: Some(queue), threads, lone, in_flight: VecDeque::new() })
     }
 
     /// One stage of reading.
@@ -75,30 +81,29 @@ impl<I: Send + 'static, O: Send + 'static> Workers<I, O> {
         if let Some(job) = &mut self.lone {
             return vec![job(item)];
         }
-        // A thread that has died is noticed when its result is due.
-        self.lanes[self.next_lane].items.send(item).ok();
-        self.in_flight.push_back((self.next_lane, bytes));
-        self.next_lane = (self.next_lane + 1) % self.lanes.len();
+        let (reply, result) = mpsc::channel();
+        self.queue.as_ref().and_then(|queue| queue.send((item, reply)).ok()).expect(THREADS_LAST);
+        self.in_flight.push_back((result, bytes));
         std::iter::from_fn(|| self.is_full().then(|| self.pop())?).collect()
     }
 
     fn is_full(&self) -> bool {
-        self.in_flight.len() >= ITEMS_PER_THREAD * self.lanes.len()
+        self.in_flight.len() >= ITEMS_PER_THREAD * self.threads.len()
             || self.in_flight.iter().map(|(_, bytes)| bytes).sum::<usize>() > MAX_BYTES_IN_FLIGHT
     }
 
     /// Waits for the oldest result. `None` if no item is in flight.
     pub fn pop(&mut self) -> Option<O> {
-        let (lane, _) = self.in_flight.pop_front()?;
-        self.lanes[lane].results.recv().ok().or_else(|| resume_unwind(self.lanes.remove(lane).thread.join().err()?))
+        let outcome = self.in_flight.pop_front()?.0.recv().expect(THREADS_LAST);
+        Some(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 }
 
 /// Waits for the threads, since the process must not end while one of them is in the GPU's driver.
 impl<I, O> Drop for Workers<I, O> {
     fn drop(&mut self) {
-        let threads: Vec<_> = self.lanes.drain(..).map(|lane| lane.thread).collect();
-        threads.into_iter().for_each(|thread| drop(thread.join()));
+        (self.in_flight, self.queue) = Default::default();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }
 

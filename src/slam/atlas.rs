@@ -6,6 +6,7 @@ use super::entrance::Entrance;
 use super::gathering::Labels;
 use super::loops::LoopCloser;
 use super::map::Step;
+use super::preparer::Arrival;
 use super::setting::Setting;
 use super::submap::SubmapBuilder;
 use super::surveyor::Surveyor;
@@ -37,7 +38,7 @@ impl Atlas {
             growing: None,
             entrance: old.clone().map(|old| Entrance::new(old, &config, backend)).transpose()?,
             chain: old.map(Chain::after).unwrap_or_default(),
-            surveyor: Surveyor::new(config.keep_moving, backend)?,
+            surveyor: Surveyor::new(backend)?,
             closer: LoopCloser::new(config, backend)?,
         })
     }
@@ -54,23 +55,15 @@ impl Atlas {
         self.entrance.iter_mut().for_each(|entrance| entrance.localizer.set_pose(map_from_sensor));
     }
 
-    /// The result does not depend on how scans are cut into batches. `report` hears of each new status.
-    pub fn add(&mut self, batch: Vec<Observation>, report: impl Fn(MapperStatus)) -> Result<()> {
-        let mut settings = Vec::new();
-        for observation in &batch {
-            settings.push(Setting::after(settings.last().copied().unwrap_or(self.setting), observation));
+    /// `report` hears if there is a new status.
+    pub fn add(&mut self, mut arrival: Arrival, report: impl Fn(MapperStatus)) -> Result<()> {
+        self.setting = arrival.setting;
+        self.revise(std::mem::take(&mut arrival.observation.revised))?;
+        if self.follow(&arrival.observation)? {
+            report(self.status());
         }
-        let first = self.chain.scan_count();
-        for (mut observation, arrival, setting) in self.surveyor.prepare(first, batch, settings) {
-            self.setting = setting;
-            self.revise(std::mem::take(&mut observation.revised))?;
-            if self.follow(&observation)? {
-                report(self.status());
-            }
-            let growing_since = self.growing.as_ref().map(|growing| growing.keyframes[0]);
-            self.surveyor.add(arrival, &mut self.chain, growing_since)?;
-        }
-        Ok(())
+        let growing_since = self.growing.as_ref().map(|growing| growing.keyframes[0]);
+        self.surveyor.add(arrival, &mut self.chain, growing_since)
     }
 
     /// The map so far, with the unfinished submap. Taking it changes nothing.
@@ -183,6 +176,7 @@ fn not_found() -> Error {
 mod tests {
     use super::*;
     use crate::sim::lidar::{LidarConfig, LidarSimulator, Scene};
+    use crate::slam::preparer::Preparer;
     use crate::slam::separation;
     use nalgebra::Vector3;
 
@@ -194,10 +188,12 @@ mod tests {
         let slip = Pose::new(Vector3::new(25.0, -10.0, 1.0), Vector3::z() * 0.6);
         let slipped_from_true = simulator.pose(BREAK) * slip * simulator.pose(BREAK).inverse();
         let mut atlas = Atlas::new(None, SlamConfig::default(), Backend::Cpu).unwrap();
+        let mut preparer = Preparer::new(0, false);
         for index in 0..simulator.scan_count() {
             let pose = if index < BREAK { simulator.pose(index) } else { slipped_from_true * simulator.pose(index) };
             let observation = Observation::new(0, pose, simulator.scan(index).cloud.points().to_vec()).unwrap();
-            atlas.add(vec![Observation { restarted: index == BREAK, ..observation }], |_| ()).unwrap();
+            let mut arrivals = preparer.prepare(vec![Observation { restarted: index == BREAK, ..observation }]);
+            atlas.add(arrivals.remove(0), |_| ()).unwrap();
         }
         for (index, pose) in atlas.finish().unwrap().path().iter().enumerate() {
             assert!(separation(pose, &simulator.pose(index)).0 < 0.3, "scan {index}");

@@ -1,11 +1,13 @@
-//! Mapping on a thread of its own, so that it never delays a pose.
+//! Mapping on threads of its own, so that it never delays a pose.
 
 use super::atlas::Atlas;
 use super::gathering::Labels;
+use super::preparer::{Arrival, Preparer};
 use super::{Map, Observation, SlamConfig};
 use crate::registration::check_pose;
 use crate::{Backend, Error, Result};
 use nalgebra::Isometry3;
+use rayon::ThreadPool;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -14,8 +16,8 @@ use std::thread::JoinHandle;
 const BACKLOG: usize = 2048;
 /// The same for those that hold all their points.
 const WHOLE_BACKLOG: usize = 32;
-/// Scans that each thread prepares at a time.
-const BATCH: usize = 2;
+/// Batches of prepared scans that may wait, so that preparing goes on while a submap is being finished.
+const PREPARED_BATCHES: usize = 2;
 const NICENESS: i32 = 5;
 const MAX_THREADS: usize = 12;
 
@@ -27,7 +29,7 @@ pub struct Mapper {
     requests: SyncSender<Request>,
     /// Holds a token for each whole scan that is waiting.
     backlog: SyncSender<()>,
-    pool: Arc<rayon::ThreadPool>,
+    pool: Arc<ThreadPool>,
     has_warned: bool,
     status: Arc<Mutex<MapperStatus>>,
     worker: Option<JoinHandle<Result<Atlas>>>,
@@ -52,10 +54,15 @@ pub struct PendingMap(Receiver<Result<Map>>);
 
 enum Request {
     Add(Box<Observation>),
+    Pass(Task),
+    Stop,
+}
+
+enum Task {
+    Add(Vec<Arrival>),
     SetPose(Isometry3<f64>),
     SendLabels(Labels),
     Snapshot(SyncSender<Result<Map>>),
-    Stop,
 }
 
 impl Mapper {
@@ -72,6 +79,7 @@ impl Mapper {
 
     fn start(old: Option<Map>, config: SlamConfig, backend: Backend) -> Result<Self> {
         config.validate()?;
+        let preparer = Preparer::new(old.as_ref().map_or(0, |old| old.path().len()), config.keep_moving);
         let atlas = Atlas::new(old, config, backend)?;
         let ((requests, inbox), (backlog, tokens)) = (mpsc::sync_channel(BACKLOG), mpsc::sync_channel(WHOLE_BACKLOG));
         let status = Arc::new(Mutex::new(atlas.status()));
@@ -86,7 +94,13 @@ impl Mapper {
             .map(Arc::new);
         let pool = pool.map_err(|error| Error::Input(format!("cannot start the mapping threads: {error}")))?;
         let workers = Arc::clone(&pool);
-        let worker = std::thread::spawn(move || workers.install(move || work(atlas, inbox, &shared, tokens)));
+        let worker = std::thread::spawn(move || {
+            let (outbox, tasks) = mpsc::sync_channel(PREPARED_BATCHES);
+            std::thread::scope(|scope| {
+                scope.spawn(|| prepare(preparer, &workers, (inbox, tokens), outbox));
+                work(atlas, &workers, tasks, &shared)
+            })
+        });
         Ok(Self { requests, backlog, pool, has_warned: false, status, worker: Some(worker) })
     }
 
@@ -113,14 +127,14 @@ impl Mapper {
     /// Where a map is being extended, looks for the next scan near this pose in it.
     pub fn set_pose(&mut self, map_from_sensor: Isometry3<f64>) -> Result<()> {
         check_pose(&map_from_sensor, "the pose to look near")?;
-        self.send(Request::SetPose(map_from_sensor))
+        self.send(Request::Pass(Task::SetPose(map_from_sensor)))
     }
 
     /// From the next scan on, gives each one's number in the map and a label for each point, once they are known: 251
     /// if it moved, and otherwise 9. The scans must come from [`Observation::of_scan`].
     pub fn labels(&mut self) -> Result<Receiver<(usize, Vec<u32>)>> {
         let (sender, labels) = mpsc::channel();
-        self.send(Request::SendLabels(sender)).map(|()| labels)
+        self.send(Request::Pass(Task::SendLabels(sender))).map(|()| labels)
     }
 
     fn queue(&mut self, mut observation: Observation, is_live: bool) -> Result<()> {
@@ -143,7 +157,7 @@ impl Mapper {
     pub fn snapshot(&self) -> PendingMap {
         let (reply, map) = mpsc::sync_channel(1);
         // If the worker has ended, `reply` is dropped and `wait` says so.
-        self.requests.send(Request::Snapshot(reply)).ok();
+        self.requests.send(Request::Pass(Task::Snapshot(reply))).ok();
         PendingMap(map)
     }
 
@@ -175,20 +189,19 @@ impl PendingMap {
     }
 }
 
-fn work(
-    mut atlas: Atlas,
-    inbox: Receiver<Request>,
-    status: &Mutex<MapperStatus>,
-    backlog: Receiver<()>,
-) -> Result<Atlas> {
-    let report = |latest| *status.lock().unwrap_or_else(PoisonError::into_inner) = latest;
+/// Passes the requests on in their order. Scans that are waiting anyway are prepared side by side.
+fn prepare(
+    mut preparer: Preparer,
+    pool: &ThreadPool,
+    (inbox, backlog): (Receiver<Request>, Receiver<()>),
+    outbox: SyncSender<Task>,
+) {
     let mut held = None;
     while let Some(request) = held.take().or_else(|| inbox.recv().ok()) {
-        match request {
+        let task = match request {
             Request::Add(first) => {
-                // Scans that are waiting anyway are prepared side by side.
                 let mut batch = vec![*first];
-                while batch.len() < BATCH * rayon::current_num_threads() && held.is_none() {
+                while batch.len() < pool.current_num_threads() && held.is_none() {
                     match inbox.try_recv() {
                         Ok(Request::Add(next)) => batch.push(*next),
                         Ok(other) => held = Some(other),
@@ -196,13 +209,30 @@ fn work(
                     }
                 }
                 let whole = batch.iter().filter(|observation| observation.sweep.is_some()).count();
-                atlas.add(batch, report)?;
+                let arrivals = pool.install(|| preparer.prepare(batch));
                 backlog.try_iter().take(whole).for_each(drop);
+                Task::Add(arrivals)
             }
-            Request::SetPose(pose) => atlas.set_pose(pose),
-            Request::SendLabels(labels) => atlas.send_labels(labels),
-            Request::Snapshot(reply) => drop(reply.send(atlas.snapshot())),
+            Request::Pass(task) => task,
             Request::Stop => break,
+        };
+        preparer.wants_labels |= matches!(task, Task::SendLabels(_));
+        if outbox.send(task).is_err() {
+            break;
+        }
+    }
+}
+
+fn work(mut atlas: Atlas, pool: &ThreadPool, tasks: Receiver<Task>, status: &Mutex<MapperStatus>) -> Result<Atlas> {
+    let report = |latest| *status.lock().unwrap_or_else(PoisonError::into_inner) = latest;
+    for task in tasks {
+        match task {
+            Task::Add(arrivals) => {
+                pool.install(|| arrivals.into_iter().try_for_each(|scan| atlas.add(scan, report)))?
+            }
+            Task::SetPose(pose) => atlas.set_pose(pose),
+            Task::SendLabels(labels) => atlas.send_labels(labels),
+            Task::Snapshot(reply) => drop(reply.send(pool.install(|| atlas.snapshot()))),
         }
     }
     Ok(atlas)

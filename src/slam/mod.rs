@@ -38,6 +38,7 @@ mod map;
 mod mapper;
 mod observation;
 mod place;
+mod preparer;
 mod rays;
 mod refresh;
 mod setting;
