@@ -29,9 +29,9 @@ def command_ms(source: str, backend: str) -> float:
 
 def numpy_ms(scans: list[scantrack.Scan], lay_out: Callable[[Any], Any], backend: str) -> float:
     odometry, seconds = scantrack.Odometry(backend=backend), []
-    for scan in scans:
+    for scan, laid_out in [(scan, lay_out(scan.points)) for scan in scans]:
         # Freshly written, as the command's scans are by its reader.
-        points = lay_out(scan.points)
+        points = laid_out.copy()
         started = time.perf_counter()
         odometry.process(points, scan.stamp_ns, scan.times)
         seconds.append(time.perf_counter() - started)

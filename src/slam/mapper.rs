@@ -85,19 +85,14 @@ impl Mapper {
         let status = Arc::new(Mutex::new(atlas.status()));
         let shared = Arc::clone(&status);
         // In the common pool, odometry's work would queue behind ours.
-        let quarters = if atlas.backend() == Backend::Cuda { 3 } else { 2 };
-        let threads = (rayon::current_num_threads() * quarters / 4).clamp(1, MAX_THREADS);
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .start_handler(|_| yield_to_odometry())
-            .build()
-            .map(Arc::new);
-        let pool = pool.map_err(|error| Error::Input(format!("cannot start the mapping threads: {error}")))?;
+        let pool = start_pool(if atlas.backend() == Backend::Cuda { 3 } else { 2 })?;
+        // Beside a GPU the worker sets the pace, and its short steps must not queue behind whole scans either.
+        let preparers = if atlas.backend() == Backend::Cuda { start_pool(2)? } else { Arc::clone(&pool) };
         let workers = Arc::clone(&pool);
         let worker = std::thread::spawn(move || {
             let (outbox, tasks) = mpsc::sync_channel(PREPARED_BATCHES);
             std::thread::scope(|scope| {
-                scope.spawn(|| prepare(preparer, &workers, (inbox, tokens), outbox));
+                scope.spawn(|| prepare(preparer, &preparers, (inbox, tokens), outbox));
                 work(atlas, &workers, tasks, &shared)
             })
         });
@@ -236,6 +231,13 @@ fn work(mut atlas: Atlas, pool: &ThreadPool, tasks: Receiver<Task>, status: &Mut
         }
     }
     Ok(atlas)
+}
+
+/// With so many quarters of the program's threads.
+fn start_pool(quarters: usize) -> Result<Arc<ThreadPool>> {
+    let threads = (rayon::current_num_threads() * quarters / 4).clamp(1, MAX_THREADS);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(|_| yield_to_odometry()).build();
+    pool.map(Arc::new).map_err(|error| Error::Input(format!("cannot start the mapping threads: {error}")))
 }
 
 /// On Linux a priority is the calling thread's own. Where it cannot be lowered, mapping runs all the same.
