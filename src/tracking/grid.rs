@@ -2,6 +2,8 @@
 
 use super::model::Model;
 use crate::cloud::Point;
+use bytemuck::{Pod, Zeroable};
+use wide::f32x4;
 
 /// A cell with more clusters than this is a blob in which no track can be told apart. It is left out.
 const MAX_CELL_CLUSTERS: u32 = 512;
@@ -11,7 +13,8 @@ const SIFTED: usize = 32;
 /// In a grid with more cells than this for each cluster, a sweep costs more than it saves.
 const CELLS_PER_SWEPT_CLUSTER: usize = 8;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub(super) struct Cluster {
     /// x is NaN once a track has claimed the cluster, so that it fails every comparison.
     pub position: Point,
@@ -97,6 +100,7 @@ impl ClusterGrid {
     /// Gives `visit` the slot and the position of each free cluster in the box from `low` to `high`.
     pub fn for_each_in_box(&self, model: &Model, low: Point, high: Point, mut visit: impl FnMut(u32, Point)) {
         let (first, last) = (model.cell_of(low), model.cell_of(high));
+        let [low, high] = [low, high].map(|[x, y, z]| f32x4::new([x, y, z, 0.0]));
         // Most clusters of the cells lie outside the box. Sifting them without a branch spares the mispredictions.
         let (mut inside, mut count) = ([0; SIFTED], 0);
         let mut flush =
@@ -106,10 +110,10 @@ impl ClusterGrid {
                 let row = flat_index(model, [0, y, z]);
                 let (start, end) = (self.cell_starts[row + first[0]], self.cell_starts[row + last[0] + 1]);
                 for (slot, cluster) in (start..end).zip(&self.clusters[start as usize..end as usize]) {
-                    let within =
-                        |axis: usize| (cluster.position[axis] >= low[axis]) & (cluster.position[axis] <= high[axis]);
-                    inside[count] = slot;
-                    count += usize::from(within(0) & within(1) & within(2));
+                    // The fourth lane holds the index, and does not count.
+                    let lanes = f32x4::new(bytemuck::cast(*cluster));
+                    inside[count % SIFTED] = slot;
+                    count += usize::from((lanes.simd_ge(low) & lanes.simd_le(high)).to_bitmask() & 0b111 == 0b111);
                     if count == SIFTED {
                         flush(&inside);
                         count = 0;
