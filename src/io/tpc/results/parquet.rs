@@ -15,6 +15,9 @@ use parquet::schema::types::{ColumnDescPtr, ColumnPath, Type};
 use std::io;
 use std::sync::Arc;
 
+/// An event's name is copied so often and the copies written again and again, which is quicker than one for each row.
+const NAMES_AT_A_TIME: usize = 1024;
+
 pub(super) struct ParquetFormat(SerializedFileWriter<PendingFile>);
 
 /// One column of a row group.
@@ -84,7 +87,10 @@ fn encode(
     for EventColumns { event, count, columns } in group {
         match (&mut writer, index) {
             (ColumnWriter::ByteArrayColumnWriter(writer), 0) => {
-                write_values(writer, &vec![ByteArray::from(event.as_str()); *count], &[])?;
+                let names = vec![ByteArray::from(event.as_str()); NAMES_AT_A_TIME.min(*count)];
+                for done in (0..*count).step_by(NAMES_AT_A_TIME) {
+                    write_values(writer, &names[..names.len().min(count - done)], &[])?;
+                }
             }
             (writer, _) => write_column(writer, &columns[index - 1])?,
         }
