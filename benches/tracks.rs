@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-const EVENTS_IN_A_STREAM: usize = 1500;
+const EVENTS_IN_A_STREAM: usize = 3000;
 
 /// Clusters and amplitudes.
 type Event = (Vec<[f32; 3]>, Option<Vec<f32>>);
@@ -61,12 +61,15 @@ fn alice(data: &Path) -> Result<Workload> {
 }
 
 /// `threads` 0 takes all cores.
+fn pool(threads: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads can start")
+}
+
 fn run(workload: &Workload, backend: Backend, threads: usize) -> Result<Run> {
     let mut config = TrackingConfig::default();
     config.method = workload.method;
     let mut finder = TrackFinder::new(config, workload.detector.clone(), backend)?;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads can start");
-    pool.install(|| {
+    pool(threads).install(|| {
         // The first event also grows the buffers.
         finder.find(&workload.events[0].0, None)?;
         let (mut times, mut results) = (Vec::new(), Vec::new());
@@ -88,7 +91,9 @@ fn in_flight(workload: &Workload, finders: usize) -> Result<f64> {
     let next = || Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < EVENTS_IN_A_STREAM);
     let work = |finder: &mut TrackFinder| {
         let mut events = std::iter::from_fn(next).map(|number| &workload.events[number % workload.events.len()]);
-        events.try_for_each(|(clusters, amplitudes)| finder.find(clusters, amplitudes.as_deref()).map(drop))
+        pool(1).install(|| {
+            events.try_for_each(|(clusters, amplitudes)| finder.find(clusters, amplitudes.as_deref()).map(drop))
+        })
     };
     std::thread::scope(|scope| {
         let threads: Vec<_> = finders.iter_mut().map(|finder| scope.spawn(|| work(finder))).collect();
@@ -132,7 +137,7 @@ fn main() -> Result<()> {
         }
     }
     let Some(alice) = workloads.iter().find(|workload| workload.name.ends_with("ALICE")) else { return Ok(()) };
-    for finders in [1, 4, 8, 12] {
+    for finders in [4, 8, 12] {
         match in_flight(alice, finders) {
             Err(Error::NoGpu(_)) => break,
             rate => println!("ALICE, {finders:2} in flight: {:.0} events a second", rate?),
