@@ -35,6 +35,18 @@ fn simulated_scans_do_not_depend_on_the_threads() {
     assert!(last_scans[0] == last_scans[1]);
 }
 
+fn the_map_does_not_depend_on_the_threads(backend: Backend) {
+    let folder = tempfile::tempdir().unwrap();
+    let (scans, backend) = (simulate(folder.path().join("round"), "--seed 2").join("scans"), backend.to_string());
+    let [one, many] = ["1", "8"].map(|threads| {
+        let out = folder.path().join(threads);
+        succeed(&[&"slam", &scans, &"--out", &out, &"--labels", &"--backend", &backend, &"--threads", &threads]);
+        ["poses_kitti.txt", "map.ply", "map.pgm", "labels/000020.label"].map(|name| fs::read(out.join(name)).unwrap())
+    });
+    assert!(one == many);
+}
+crate::support::on_both_backends!(the_map_does_not_depend_on_the_threads);
+
 #[test]
 fn a_simulated_round_is_mapped_and_found_again() {
     let folder = tempfile::tempdir().unwrap();

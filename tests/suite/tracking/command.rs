@@ -18,6 +18,17 @@ fn header(path: &Path) -> String {
     fs::read_to_string(path).unwrap().lines().next().unwrap().to_owned()
 }
 
+fn the_tables_do_not_depend_on_the_threads(backend: scantrack::Backend) {
+    let (folder, backend) = (tempfile::tempdir().unwrap(), format!("--backend={backend}"));
+    let [one, many] = ["--threads=1", "--threads=16"].map(|threads| {
+        let out = folder.path().join(threads);
+        succeed(&[&"tracks", &SAMPLE, &"--detector=panda", &"--out", &out, &backend, &threads]);
+        ["tracks.csv", "clusters.csv", "vertices.csv", "decays.csv"].map(|name| fs::read(out.join(name)).unwrap())
+    });
+    assert!(one == many);
+}
+crate::support::on_both_backends!(the_tables_do_not_depend_on_the_threads);
+
 #[test]
 fn writes_its_four_results() {
     let folder = tempfile::tempdir().unwrap();
