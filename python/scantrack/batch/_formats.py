@@ -1,15 +1,20 @@
 """A table that grows by the rows of others. The first of those that has rows settles its columns."""
 
 import csv
+import io
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
+
+# No row may be longer.
+BLOCK_BYTES = 16 << 20
 
 Offsets = Mapping[str, Mapping[str, int]]
 """What to add to a column's numbers in each event. A number that is negative or absent stays so."""
@@ -22,11 +27,11 @@ class CsvTable:
 
     @staticmethod
     def rows_by_event(path: Path) -> Counter[str]:
-        with _open(path, "r") as file:
+        with _open(path) as file:
             return Counter(row["event"] for row in csv.DictReader(file))
 
     def append(self, source: Path, offsets: Offsets) -> None:
-        with _open(source, "r") as file:
+        with _open(source) as file:
             rows = csv.reader(file)
             columns, has_rows = next(rows), next(rows, None) is not None
         if self._columns is None and not (has_rows and offsets):
@@ -34,21 +39,23 @@ class CsvTable:
             self._columns = columns if has_rows else None
         elif has_rows:
             self._columns = self._columns or columns
-            self._copy_rows(source, offsets, _order(columns, self._columns))
+            self._copy_rows(source, columns, offsets, _order(columns, self._columns))
 
-    def _copy_rows(self, source: Path, offsets: Offsets, order: Sequence[int]) -> None:
-        with _open(source, "r") as part, _open(self._path, "a") as merged:
-            rows = csv.reader(part)
-            numbered = [(column, offsets[name]) for column, name in enumerate(next(rows)) if name in offsets]
-            if not numbered and order == sorted(order):
+    def _copy_rows(self, source: Path, columns: Sequence[str], offsets: Offsets, order: Sequence[int]) -> None:
+        with source.open("rb") as part, self._path.open("ab") as merged:
+            if not offsets and order == sorted(order):
+                next(csv.reader(line.decode() for line in part))
                 shutil.copyfileobj(part, merged)
                 return
-            write = csv.writer(merged, lineterminator="\n").writerow
-            for row in rows:
-                for column, by_event in numbered:
-                    if row[column] not in ("", "-1"):
-                        row[column] = str(int(row[column]) + by_event.get(row[0], 0))
-                write([row[column] for column in order])
+            types = {name: pa.int64() if name in offsets else pa.string() for name in columns}
+            blocks = arrow_csv.open_csv(
+                part,
+                arrow_csv.ReadOptions(block_size=BLOCK_BYTES),
+                arrow_csv.ParseOptions(newlines_in_values=True),
+                arrow_csv.ConvertOptions(column_types=types),
+            )
+            for block in blocks:
+                merged.write(_as_csv(_renumbered(pa.table(block), offsets).select(order)))
 
     def close(self) -> None:
         """The file is whole after each part."""
@@ -96,6 +103,18 @@ def _renumbered(rows: pa.Table, offsets: Offsets) -> pa.Table:
     return rows
 
 
+def _as_csv(rows: pa.Table) -> bytes:
+    """Quotes only the cells that need it, as the command does. Arrow, which is far faster, quotes all or none."""
+    try:
+        plain = io.BytesIO()
+        arrow_csv.write_csv(rows, plain, arrow_csv.WriteOptions(include_header=False, quoting_style="none"))
+        return plain.getvalue()
+    except pa.ArrowInvalid:
+        quoted = io.StringIO()
+        csv.writer(quoted, lineterminator="\n").writerows(zip(*rows.to_pydict().values(), strict=True))
+        return quoted.getvalue().encode()
+
+
 def _order(columns: Sequence[str], expected: Sequence[str]) -> list[int]:
     """Where each expected column is."""
     found, wanted = ([name.lower() for name in names] for names in (columns, expected))
@@ -104,5 +123,5 @@ def _order(columns: Sequence[str], expected: Sequence[str]) -> list[int]:
     return list(range(len(found))) if found == wanted else [found.index(name) for name in wanted]
 
 
-def _open(path: Path, mode: Literal["r", "a"]) -> TextIO:
-    return open(path, mode, newline="", encoding="utf-8")
+def _open(path: Path) -> TextIO:
+    return open(path, newline="", encoding="utf-8")
