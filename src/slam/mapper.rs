@@ -11,6 +11,7 @@ use rayon::ThreadPool;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 /// Scans that may wait for the worker. This bounds memory when odometry runs far faster than real time.
 const BACKLOG: usize = 2048;
@@ -50,7 +51,7 @@ pub struct MapperStatus {
 }
 
 /// A map that the worker will hand over once it has caught up.
-pub struct PendingMap(Receiver<Result<Map>>);
+pub struct PendingMap(Receiver<Result<(Map, Duration)>>);
 
 enum Request {
     Add(Box<Observation>),
@@ -62,7 +63,7 @@ enum Task {
     Add(Vec<Arrival>),
     SetPose(Isometry3<f64>),
     SendLabels(Labels),
-    Snapshot(SyncSender<Result<Map>>),
+    Snapshot(SyncSender<Result<(Map, Duration)>>),
 }
 
 impl Mapper {
@@ -180,6 +181,11 @@ impl Drop for Mapper {
 impl PendingMap {
     /// Waits for the map.
     pub fn wait(self) -> Result<Map> {
+        self.wait_with_cost().map(|(map, _)| map)
+    }
+
+    /// Also gives the time that the worker spent on the map itself, without catching up.
+    pub(crate) fn wait_with_cost(self) -> Result<(Map, Duration)> {
         self.0.recv().map_err(|_| ended())?
     }
 }
@@ -227,7 +233,10 @@ fn work(mut atlas: Atlas, pool: &ThreadPool, tasks: Receiver<Task>, status: &Mut
             }
             Task::SetPose(pose) => atlas.set_pose(pose),
             Task::SendLabels(labels) => atlas.send_labels(labels),
-            Task::Snapshot(reply) => drop(reply.send(pool.install(|| atlas.snapshot()))),
+            Task::Snapshot(reply) => {
+                let started = Instant::now();
+                reply.send(pool.install(|| atlas.snapshot()).map(|map| (map, started.elapsed()))).ok();
+            }
         }
     }
     Ok(atlas)

@@ -133,8 +133,11 @@ def test_a_saved_map_is_extended_in_place(ros, loop, tmp_path):
 
     extending = LidarLink(ros, node="slam_node", mode="extend", map_path=folder)
     assert "fit no place" in ros.call(SaveMap, "slam_node/save_map").message
+    # The diagnostics follow the mapper, which may be behind, without a scan to prompt them.
+    before = ros.status("slam_node", lambda status: "localized" in status)
+    assert before["localized"] == "false" and int(before["submaps"]) > 0
     extending.play(scans[25:60])
-    # A save waits for the mapper, which may be behind.
+    ros.status("slam_node", lambda status: status["localized"] == "true")
     assert ros.call(SaveMap, "slam_node/save_map").success
     extending.play(scans[60:62])
     assert_allclose(pose_in_map(extending, scans[61][0]), truth[61], atol=0.2)

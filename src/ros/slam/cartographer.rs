@@ -144,10 +144,11 @@ impl Chore {
         self.is_stale = false;
         let (snapshot, rested_at, min_rest) = (mapper.snapshot(), self.rested_at.clone(), self.min_rest);
         Some(Box::new(move |desk| {
-            // Taking the snapshot is part of the cost.
-            let (started, map) = (Instant::now(), snapshot.wait());
-            warn_of(map.map_err(Into::into).and_then(|map| work(desk, &map)));
-            *lock(&rested_at) = Some(Instant::now() + min_rest.max(started.elapsed() * REST_FACTOR));
+            // Taking the snapshot is part of the cost, but not the wait for a mapper that is behind.
+            let snapshot = snapshot.wait_with_cost();
+            let (started, taking) = (Instant::now(), snapshot.as_ref().map_or(Duration::ZERO, |(_, cost)| *cost));
+            warn_of(snapshot.map_err(Into::into).and_then(|(map, _)| work(desk, &map)));
+            *lock(&rested_at) = Some(Instant::now() + min_rest.max((taking + started.elapsed()) * REST_FACTOR));
         }))
     }
 }

@@ -3,10 +3,10 @@
 //! A search of the map lasts several scans, so the localiser has a thread of its own. That thread also publishes, so
 //! that no pose in the map goes out before its own scan has borne it out.
 
-use super::Settings;
 use super::archive::Archive;
 use super::cartographer::Cartographer;
 use super::correction::Correction;
+use super::{NOT_FOUND, Settings};
 use crate::Error;
 use crate::ros::diagnostics::Problem;
 use crate::ros::lock;
@@ -25,7 +25,6 @@ use std::thread::JoinHandle;
 /// A scan is passed over while this many newer ones wait: half a second of a 10 Hz lidar.
 const BACKLOG: usize = 5;
 const LOST: &str = "the robot's place in the map has been lost";
-const NOT_FOUND: &str = "the robot has not been found in the map";
 
 enum Job {
     Scan(Box<(Tracked, Observation)>),

@@ -3,7 +3,7 @@
 use super::archive::Archive;
 use super::cartographer::Cartographer;
 use super::correction::Correction;
-use super::{Mode, Settings};
+use super::{Mode, NOT_FOUND, Settings};
 use crate::Backend;
 use crate::cloud::Scan;
 use crate::odometry::{Estimate, Odometry};
@@ -12,7 +12,7 @@ use crate::ros::node::{Node, respond};
 use crate::ros::odometry::Tracked;
 use crate::ros::parameters::expand_home;
 use crate::ros::worker::Outcome;
-use crate::slam::{Location, Map, Mapper, Observation, SlamConfig, turned};
+use crate::slam::{Location, Map, Mapper, MapperStatus, Observation, SlamConfig, turned};
 use anyhow::{Context, Result, ensure};
 use nalgebra::{Isometry3, Matrix6, Vector6};
 use r2r::ServiceRequest;
@@ -88,7 +88,7 @@ impl Mapping {
         Ok(())
     }
 
-    /// Publishes the scan's correction, and adds to the diagnostics.
+    /// Publishes the scan's correction.
     pub fn answer(&mut self, tracked: &Tracked, outcome: &mut Outcome) -> Result<()> {
         let estimate = self.estimate.insert(tracked.estimate);
         // A break has to reach the map, but not the points of what may be another place.
@@ -99,13 +99,7 @@ impl Mapping {
             self.mapper.set_pose(map_from_base * tracked.frames.base_from_sensor)?;
         }
         let status = self.mapper.status();
-        outcome.values.extend([("submaps", status.submaps.to_string()), ("loops", status.loops.to_string())]);
-        outcome.values.extend(self.base.is_some().then(|| ("localized", (!status.searching).to_string())));
-        if std::mem::replace(&mut self.is_searching, status.searching) && !status.searching {
-            tracing::info!("locked on: the robot is found in the map, which is now being extended");
-        }
-        if status.searching {
-            outcome.problem.get_or_insert(Problem::Warning("the robot has not been found in the map".into()));
+        if self.note_lock(&status) {
             return Ok(());
         }
         // Loops only take drift away, so odometry's covariance is a bound.
@@ -119,6 +113,23 @@ impl Mapping {
         Ok(())
     }
 
+    /// Says whether the robot is still being looked for.
+    fn note_lock(&mut self, status: &MapperStatus) -> bool {
+        if std::mem::replace(&mut self.is_searching, status.searching) && !status.searching {
+            tracing::info!("locked on: the robot is found in the map, which is now being extended");
+        }
+        status.searching
+    }
+
+    /// For the diagnostics. The mapper may be many scans behind, so this also changes when none arrives.
+    pub fn report(&self) -> Outcome {
+        let status = self.mapper.status();
+        let mut values = vec![("submaps", status.submaps.to_string()), ("loops", status.loops.to_string())];
+        values.extend(self.base.is_some().then(|| ("localized", (!status.searching).to_string())));
+        let problem = (self.has_scans && status.searching).then(|| Problem::Warning(NOT_FOUND.into()));
+        Outcome { values, problem, ..Outcome::default() }
+    }
+
     /// `scan` is the one that has just been answered, if any.
     pub fn upkeep(&mut self, odometry: &mut Odometry, scan: Option<Scan>) -> Result<()> {
         if let Some((estimate, scan)) = self.estimate.take().zip(scan) {
@@ -128,11 +139,14 @@ impl Mapping {
             }
             self.mapper.add_live(observation)?;
             (self.has_scans, self.has_grown) = (true, self.has_grown | estimate.keyframe);
-            if estimate.keyframe && !self.is_searching {
+            if estimate.keyframe {
                 self.cartographer.note_change();
             }
         }
-        self.cartographer.follow(&self.mapper);
+        // Scans that came during the search are in the map as soon as it ends.
+        if !self.note_lock(&self.mapper.status()) {
+            self.cartographer.follow(&self.mapper);
+        }
         Ok(())
     }
 

@@ -27,6 +27,8 @@ use std::borrow::{Borrow, BorrowMut};
 use std::path::PathBuf;
 use std::time::Duration;
 
+const NOT_FOUND: &str = "the robot has not been found in the map";
+
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Mode {
@@ -210,7 +212,7 @@ impl Handler for Slam {
 
     fn progress(&self) -> Outcome {
         match &self.pipeline {
-            Pipeline::Mapping(_) => Outcome::default(),
+            Pipeline::Mapping(mapping) => mapping.report(),
             Pipeline::Localization(localization) => localization.report(),
         }
     }
