@@ -77,6 +77,9 @@ def test_each_clusters_errors_count_however_their_fields_are_spelled(ros):
     ratio = np.median([track.chi2 for track in narrow.tracks]) / np.median([track.chi2 for track in wide.tracks])
     assert 3.5 < ratio < 4.5
     assert "`err_z_mm` is in mm" in answer(["err_xy", "err_z_mm"], 20).problem
+    assert "the detector's errors are used" not in ros.lasting[0].log
+    assert answer(["sigma_z"], 0.02).tracks == answer(["sigma_z"], 0.01).tracks
+    assert ros.lasting[0].log.count("the detector's errors are used, not `sigma_z`") == 1
 
 
 def test_markers_and_labels_show_the_tracks(ros):

@@ -153,6 +153,14 @@ def test_errors_must_be_positive(tmp_path, rows, expected):
     assert "errors = `sigma_rphi`, `dz`" in log
 
 
+@pytest.mark.parametrize("names", [["sigma_z"], ["xyErr"], ["sigma_x", "sigma_y", "sigma_z"]])
+def test_errors_that_make_no_pair_are_not_passed_over_in_silence(tmp_path, rows, names):
+    path = write_parquet(tmp_path / "a.parquet", rows | dict.fromkeys(names, np.full(len(rows["z"]), 0.02)))
+    warning = "the detector's errors are used, not " + ", ".join(f"`{name}`" for name in names)
+    assert warning in succeed("tracks", path, *FLAGS, "--out", tmp_path / "out").stderr
+    assert warning not in succeed("tracks", path, *FLAGS, "--out", tmp_path / "out", "--errors", "").stderr
+
+
 @pytest.mark.parametrize("name", ["a.root", "a.parquet"])
 def test_damage_is_an_error_and_never_a_panic(tmp_path, lists, name):
     path, few = tmp_path / name, {name: lists[name][:, :100] for name in "xyz"}

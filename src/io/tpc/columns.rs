@@ -47,6 +47,8 @@ pub(super) struct Columns {
     pub amplitude: Option<usize>,
     /// Across the pad row, and in z.
     pub errors: Option<[usize; 2]>,
+    /// Why columns that are named as errors were not taken, unless the user chose.
+    pub unused_errors: Option<String>,
     /// The file's columns that cannot be read, each with the reason.
     pub left_out: Vec<String>,
 }
@@ -91,7 +93,8 @@ impl Columns {
             None => AMPLITUDE_NAMES.iter().find_map(|name| find(&names, name)),
         };
         let angle = angle_of(&names[position[1]]);
-        Ok(Self { names, position, angle, event, runs, amplitude, errors, left_out: Vec::new() })
+        let unused_errors = unused_errors(&names).filter(|_| options.errors.is_none());
+        Ok(Self { names, position, angle, event, runs, amplitude, errors, unused_errors, left_out: Vec::new() })
     }
 
     /// The columns that are read as numbers.
@@ -108,6 +111,9 @@ impl Columns {
         let (axes, position) = (if self.angle.is_some() { "r, φ, z" } else { "x, y, z" }, named(&self.position));
         let errors = self.errors.map(|pair| format!("; errors = {}", named(&pair))).unwrap_or_default();
         tracing::info!("{file}: columns: {axes} = {position}; event = {event}; amplitude = {amplitude}{errors}");
+        if let Some(warning) = &self.unused_errors {
+            tracing::warn!("{file}: {warning}; name another pair with the setting `errors`");
+        }
         if !self.left_out.is_empty() {
             tracing::warn!("{file}: these columns are left out: {}", self.left_out.join(", "));
         }
@@ -150,11 +156,21 @@ fn find_event(names: &[String], position: [usize; 3]) -> (Vec<usize>, usize) {
 
 /// The columns of the errors across the pad row and in z.
 pub(crate) fn find_errors(names: &[String]) -> Option<[usize; 2]> {
-    let along = |direction: &str| {
-        let spellings = |word| [format!("{word}{direction}"), format!("{direction}{word}")];
-        ERROR_WORDS.into_iter().flat_map(spellings).find_map(|spelling| find(names, &spelling))
-    };
-    Some([ACROSS_ROW.into_iter().find_map(along)?, along("z")?])
+    Some([ACROSS_ROW.into_iter().find_map(|across| find_error(names, across))?, find_error(names, "z")?])
+}
+
+/// A warning, where there is no such pair but a column is named as an error all the same.
+pub(crate) fn unused_errors(names: &[String]) -> Option<String> {
+    let directions = ACROSS_ROW.into_iter().chain(["x", "y", "z", "r", "phi"]);
+    let named: Vec<String> = directions.filter_map(|along| Some(names[find_error(names, along)?].clone())).collect();
+    (!named.is_empty() && find_errors(names).is_none()).then(|| {
+        format!("the detector's errors are used, not {}: a cluster needs both `sigma_rphi` and `sigma_z`", list(&named))
+    })
+}
+
+fn find_error(names: &[String], direction: &str) -> Option<usize> {
+    let spellings = |word| [format!("{word}{direction}"), format!("{direction}{word}")];
+    ERROR_WORDS.into_iter().flat_map(spellings).find_map(|spelling| find(names, &spelling))
 }
 
 /// The unit of a coordinate that is named as φ.

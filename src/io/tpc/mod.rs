@@ -17,7 +17,7 @@ mod table;
 mod values;
 
 #[cfg(feature = "ros")]
-pub(crate) use columns::{AMPLITUDE_NAMES, find_errors, unit_conflict};
+pub(crate) use columns::{AMPLITUDE_NAMES, find_errors, unit_conflict, unused_errors};
 pub use event::Event;
 pub use events::{Events, ReadOptions};
 pub(crate) use settings::TracksSettings;

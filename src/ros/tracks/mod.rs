@@ -10,7 +10,7 @@ use crate::Backend;
 use crate::cloud::Point;
 use crate::error::require;
 use crate::io::records::{Records, Scalar};
-use crate::io::tpc::{AMPLITUDE_NAMES, TracksSettings, find_errors, unit_conflict};
+use crate::io::tpc::{AMPLITUDE_NAMES, TracksSettings, find_errors, unit_conflict, unused_errors};
 use crate::tracking::{Reconstruction, TrackFinder, Unit, display};
 use anyhow::{Result, bail};
 use r2r::Publisher;
@@ -66,6 +66,7 @@ pub(super) fn run(node: &mut Node) -> Result<()> {
     let handler = Reconstructor {
         finder: TrackFinder::new(settings.tracking, detector, settings.backend)?,
         amplitude_field: settings.amplitude,
+        field_names: Vec::new(),
         tracks: node.publisher("tracks", RESULTS)?,
         details: node.publisher("track_details", RESULTS)?,
         vertices: node.publisher("vertices", RESULTS)?,
@@ -79,6 +80,8 @@ pub(super) fn run(node: &mut Node) -> Result<()> {
 struct Reconstructor {
     finder: TrackFinder,
     amplitude_field: String,
+    /// Those of the last event.
+    field_names: Vec<String>,
     tracks: Publisher<TrackArray>,
     details: Publisher<TrackDetailsArray>,
     vertices: Publisher<VertexArray>,
@@ -88,9 +91,8 @@ struct Reconstructor {
 }
 
 /// From fields that are named as the columns of an event file would be.
-fn cluster_errors(records: &Records) -> Result<Option<Vec<[f32; 2]>>> {
-    let names: Vec<String> = records.field_names().into_iter().map(String::from).collect();
-    let Some(fields) = find_errors(&names) else { return Ok(None) };
+fn cluster_errors(records: &Records, names: &[String]) -> Result<Option<Vec<[f32; 2]>>> {
+    let Some(fields) = find_errors(names) else { return Ok(None) };
     let [across, z] = fields.map(|field| match unit_conflict(&names[field], Unit::M) {
         Some((stated, _)) => bail!("the field `{}` is in {stated}, but the node takes metres", names[field]),
         None => records.column(&names[field]).map_err(anyhow::Error::msg),
@@ -107,7 +109,11 @@ impl Reconstructor {
             name => Some(records.column(name).map_err(anyhow::Error::msg)?),
         };
         let amplitudes: Option<Vec<f32>> = amplitudes.map(|all| all.into_iter().map(|value| value as f32).collect());
-        let errors = cluster_errors(&records)?;
+        if self.field_names != records.field_names() {
+            self.field_names = records.field_names().into_iter().map(String::from).collect();
+            unused_errors(&self.field_names).inspect(|warning| tracing::warn!("{warning}"));
+        }
+        let errors = cluster_errors(&records, &self.field_names)?;
         let started = Instant::now();
         let found = self.finder.find_with_errors(&clusters, amplitudes.as_deref(), errors.as_deref())?;
         Ok((clusters, found, started.elapsed()))
