@@ -144,6 +144,14 @@ def test_r_phi_z(tmp_path, rows, write):
     assert "is not in radians" in refusal(tmp_path / "degrees")
 
 
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("line", [2, 20_000, 32_769, 32_770, 70_000])
+def test_the_first_fault_of_a_long_table_is_named(tmp_path, line, threads):
+    path = tmp_path / "long.csv"
+    path.write_text("x,y,z\n" + "1,2,3\n" * (line - 2) + "1,first,3\n" + "1,later,3\n" * 10_000 + "1,2\n")
+    assert f"line {line}: `first` in column `y`" in refusal(path, "--threads", threads)
+
+
 def test_errors_must_be_positive(tmp_path, rows, expected):
     sigma = np.full(len(rows["z"]), 0.02)
     path = write_parquet(tmp_path / "a.parquet", rows | {"sigma_rphi": sigma, "sigma_z": 0 * sigma, "dz": sigma})

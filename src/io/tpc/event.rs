@@ -1,16 +1,19 @@
 //! One event: its clusters, and the cells that they came from.
 
 use super::columns::{self, Angle, Columns};
+use super::rows::Place;
 use super::values::{Column, Kind, Texts, Values, number};
 use crate::cloud::Point;
 use crate::io::Parsed;
 use crate::io::text::quoted;
 use crate::{Error, Result};
+use rayon::prelude::*;
 use std::borrow::Cow;
 use std::path::PathBuf;
 
 /// A full turn, with room for a chamber whose angles run on past their seam.
 const MAX_RADIANS: f32 = 7.0;
+const ROWS_A_TASK: usize = 2048;
 
 /// The clusters of one event, in the order and the unit of their file.
 #[derive(Clone, Debug, Default)]
@@ -103,20 +106,36 @@ impl Event {
         }
     }
 
-    pub(super) fn push(&mut self, row: &Texts) -> Parsed<()> {
+    /// The row becomes a cluster in [`parse`](Self::parse).
+    pub(super) fn push(&mut self, row: &Texts) {
+        self.rows.append(row);
+    }
+
+    /// Makes clusters of the rows that were pushed since the last call, which came from `places`.
+    pub(super) fn parse(&mut self, places: &[Place], uses_pool: bool) -> Parsed<()> {
+        let first = self.clusters.len();
+        let parse = |(row, place)| self.numbers(first + row).map_err(|cause| format!("{place}: {cause}"));
+        let parsed: Vec<_> = match uses_pool {
+            true => places.par_iter().enumerate().with_min_len(ROWS_A_TASK).map(parse).collect(),
+            false => places.iter().enumerate().map(parse).collect(),
+        };
+        for numbers in parsed {
+            let (point, amplitude, errors) = numbers?;
+            self.clusters.push(point);
+            self.amplitudes.iter_mut().for_each(|all| all.extend(amplitude));
+            self.errors.iter_mut().for_each(|all| all.extend(errors));
+        }
+        Ok(())
+    }
+
+    /// A row's position, amplitude and errors.
+    fn numbers(&self, row: usize) -> Parsed<(Point, Option<f32>, Option<[f32; 2]>)> {
         let columns = &self.columns;
-        let cell = |column: usize| number(&row[column], &columns.names[column]);
+        let cell = |column: usize| number(&self.rows[row * columns.names.len() + column], &columns.names[column]);
         let [a, b, z] = columns.position;
         let point = cartesian([cell(a)?, cell(b)?, cell(z)?], columns)?;
-        self.clusters.push(point);
-        if let (Some(amplitudes), Some(column)) = (&mut self.amplitudes, columns.amplitude) {
-            amplitudes.push(cell(column)?);
-        }
-        if let (Some(errors), Some(pair)) = (&mut self.errors, columns.errors) {
-            errors.push(checked_errors([cell(pair[0])?, cell(pair[1])?], point, pair, columns)?);
-        }
-        self.rows.append(row);
-        Ok(())
+        let errors = |pair: [usize; 2]| checked_errors([cell(pair[0])?, cell(pair[1])?], point, pair, columns);
+        Ok((point, columns.amplitude.map(cell).transpose()?, columns.errors.map(errors).transpose()?))
     }
 
     /// Takes all rows at once, as columns of one length.

@@ -194,7 +194,7 @@ fn events_of_rows(
     if !rows.read(&blank.columns, &mut first).map_err(|cause| Error::file(path, cause))? {
         return Ok(only(blank));
     }
-    let mut table = Table::new(blank, first, rows, reopen);
+    let mut table = Table::new(blank, first, rows, reopen, options.reads_ahead);
     let path = path.to_owned();
     let next = move || table.next_event().map_err(|cause| Error::file(&path, cause)).transpose();
     Ok(Box::new(std::iter::from_fn(next)))

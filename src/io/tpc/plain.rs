@@ -3,7 +3,7 @@
 
 use super::columns::Columns;
 use super::dialect::BLANKS;
-use super::rows::{Input, Rows, TextRows};
+use super::rows::{Input, Place, Rows, TextRows};
 use super::values::Texts;
 use crate::io::Parsed;
 use std::io::{self, Cursor, Read};
@@ -122,7 +122,7 @@ impl Rows for PlainRows {
         full.read(columns, row)
     }
 
-    fn place(&self) -> String {
-        self.full.as_ref().map_or_else(|| format!("line {}", self.line), Rows::place)
+    fn place(&self) -> Place {
+        self.full.as_ref().map_or(Place::Line(self.line), Rows::place)
     }
 }

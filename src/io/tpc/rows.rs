@@ -11,6 +11,7 @@ use crate::io::records::{Records, Scalar};
 use crate::io::text::{MAX_LINE_BYTES, quoted};
 use csv::{StringRecord, Terminator};
 use std::borrow::Cow;
+use std::fmt;
 use std::fs::File;
 use std::io::{Cursor, Read, Take};
 use std::path::Path;
@@ -25,7 +26,22 @@ pub(super) trait Rows: Send {
     /// Puts the next row's cells in `row`, one for each column. False at the end.
     fn read(&mut self, columns: &Columns, row: &mut Texts) -> Parsed<bool>;
     /// Where the last row lies, for a message.
-    fn place(&self) -> String;
+    fn place(&self) -> Place;
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Line(u64),
+    Point(usize),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Line(number) => write!(formatter, "line {number}"),
+            Self::Point(number) => write!(formatter, "point {number}"),
+        }
+    }
 }
 
 /// The names of the columns, and the rows.
@@ -181,8 +197,8 @@ impl Rows for TextRows {
         Ok(false)
     }
 
-    fn place(&self) -> String {
-        format!("line {}", self.line)
+    fn place(&self) -> Place {
+        Place::Line(self.line)
     }
 }
 
@@ -218,7 +234,7 @@ impl Rows for CloudRows {
         Ok(true)
     }
 
-    fn place(&self) -> String {
-        format!("point {}", self.next)
+    fn place(&self) -> Place {
+        Place::Point(self.next)
     }
 }

@@ -3,12 +3,14 @@
 use super::Event;
 use super::columns::Columns;
 use super::naming::{EventNames, Size};
-use super::rows::{Named, Rows};
+use super::rows::{Named, Place, Rows};
 use super::values::Texts;
 use crate::io::Parsed;
 
 /// The rest of an event that has taken this much is measured before it is held.
 const UNMEASURED_BYTES: usize = 32 << 20;
+/// The numbers of up to this many rows are parsed together. That is a third of reading, and needs no order.
+const UNPARSED_ROWS: usize = 1 << 15;
 
 /// Opens the same rows again.
 pub(super) type Reopen = Box<dyn FnOnce() -> Parsed<Option<Named>> + Send>;
@@ -21,6 +23,9 @@ pub(super) struct Table {
     scout: Option<Cursor>,
     reopen: Option<Reopen>,
     names: EventNames,
+    /// Those of the event's last rows, whose numbers have yet to be parsed.
+    unparsed: Vec<Place>,
+    uses_pool: bool,
 }
 
 struct Cursor {
@@ -46,9 +51,9 @@ impl Cursor {
 }
 
 impl Table {
-    pub fn new(blank: Event, first: Texts, rows: Box<dyn Rows>, reopen: Option<Reopen>) -> Self {
+    pub fn new(blank: Event, first: Texts, rows: Box<dyn Rows>, reopen: Option<Reopen>, uses_pool: bool) -> Self {
         let cursor = Cursor { rows, row: Some(first), rows_read: 1 };
-        Self { blank, cursor, scout: None, reopen, names: EventNames::default() }
+        Self { blank, cursor, scout: None, reopen, names: EventNames::default(), unparsed: Vec::new(), uses_pool }
     }
 
     /// After an error there are no more.
@@ -64,16 +69,31 @@ impl Table {
             let name = self.names.next(&key, event.columns.runs);
             event.name = name.map_err(|cause| format!("{} {cause}", self.cursor.rows.place()))?;
         }
+        let gathered = self.gather(&key, &mut event);
+        // Of two faults, the one on the earlier row is named.
+        self.parse(&mut event).and(gathered).map(|()| Some(event))
+    }
+
+    fn gather(&mut self, key: &[String], event: &mut Event) -> Parsed<()> {
         let (mut size, mut is_measured) = (Size::default(), false);
-        while let Some(row) = self.cursor.row_of(&key, &event.columns) {
-            let added = size.add(1, row.bytes(), &event.name).and_then(|()| event.push(row));
-            added.map_err(|cause| format!("{}: {cause}", self.cursor.rows.place()))?;
+        while let Some(row) = self.cursor.row_of(key, &event.columns) {
+            let place = self.cursor.rows.place();
+            size.add(1, row.bytes(), &event.name).map_err(|cause| format!("{place}: {cause}"))?;
+            event.push(row);
+            self.unparsed.push(place);
+            if self.unparsed.len() == UNPARSED_ROWS {
+                self.parse(event)?;
+            }
             self.cursor.advance(&event.columns)?;
             if size.bytes > UNMEASURED_BYTES && !std::mem::replace(&mut is_measured, true) {
-                self.measure_rest(&key, &event.name, size)?;
+                self.measure_rest(key, &event.name, size)?;
             }
         }
-        Ok(Some(event))
+        Ok(())
+    }
+
+    fn parse(&mut self, event: &mut Event) -> Parsed<()> {
+        event.parse(self.unparsed.drain(..).as_slice(), self.uses_pool)
     }
 
     fn measure_rest(&mut self, key: &[String], name: &str, mut size: Size) -> Parsed<()> {

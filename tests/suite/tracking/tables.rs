@@ -140,6 +140,7 @@ fn an_ambiguous_or_broken_table_gets_its_cause() {
         ("x,y,z\n\n1,2,3\n\n1,2", "line 5 has 2 values"),
         ("title\nx,y,z\n1,2,3\n1,two,3\n", "line 4: `two` in column `y` is not a number"),
         ("x,y,z\n1,2,3\nx,y,z\n1,2,3\n# note\n1,two,3\n", "line 6: `two` in column `y` is not a number"),
+        ("x,y,z\n1,two,3\n1,2\n", "line 2: `two` in column `y` is not a number"),
         ("r,phi,z\n-1,2,3\n", "line 2: -1 in column `r` is not a radius"),
         ("x,y,z,err_xy,err_z\n1,2,3,0.1,\n", "line 2: the error in column `err_z` is NaN"),
         ("a,b,c\n1,2,3\n", "no columns x, y and z, only `a`, `b`, `c`"),
