@@ -66,7 +66,8 @@ pub struct Estimate {
     pub lost: bool,
     /// The side of the cubes that the scan was thinned to, in metres.
     pub voxel_size: f32,
-    /// Whether part of the step to this scan was not measured by the lidar, as along a bare tunnel or after a lost scan.
+    /// Whether part of the step to this scan was not measured by the lidar, as along a bare tunnel, after a lost scan,
+    /// or where two places fit about as well.
     pub degenerate: bool,
     /// Whether the IMU helped to place the scan.
     pub used_imu: bool,

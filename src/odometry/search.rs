@@ -40,10 +40,16 @@ const WORTH_A_ROUND: f64 = 3.0;
 const SOUND_AGREEMENT: f64 = -0.5;
 const DOUBTFUL: f64 = 1.1;
 const CONTRADICTED: f64 = 1.5;
+/// Until there is experience, another place may put twice as many points on surfaces, in each of the three directions.
+const UNTRIED_SUPPORT: f64 = 3.0 * std::f64::consts::LN_2;
 /// With a smaller share of its points on a surface, a scan is nowhere.
 const LEAST_SCORE: f64 = 0.03;
 /// The log odds for a fit that lies where the wheels say.
 const WHEELS_ARE_RIGHT: f64 = 6.0;
+/// A fit that leads another place by less than these log odds, 100 to 1, has not ruled it out.
+const DECISIVE: f64 = 4.6;
+/// Poses within this many voxels are one place.
+const ONE_PLACE: f64 = 2.0;
 /// The weight of the newest scan in what is usual.
 const SMOOTHING: f64 = 0.2;
 
@@ -85,7 +91,7 @@ impl Experience {
 
     /// The log odds by which a fit as good as usual would beat this one, if both were as plausible.
     fn shortfall(&self, survey: &Survey) -> f64 {
-        let [support, agreement] = self.usual.unwrap_or([survey.support(), SOUND_AGREEMENT]);
+        let [support, agreement] = self.usual.unwrap_or([survey.support() + UNTRIED_SUPPORT, SOUND_AGREEMENT]);
         WITNESSES * (support + agreement - survey.support() - survey.agreement())
     }
 
@@ -114,6 +120,8 @@ pub(super) struct Fit {
     pub merit: f64,
     /// Support plus agreement while it was searched for, which is what later searches are held against.
     quality: f64,
+    /// The covariance of its error from other places that the search could not rule out. `None` if there are none.
+    pub ambiguity: Option<Matrix6<f64>>,
 }
 
 /// A run's end and its rank. Only the best of many is worth the filter's work that makes it a [`Fit`].
@@ -137,8 +145,9 @@ pub(super) struct Search<'a> {
     pub by_wheels: Option<Isometry3<f64>>,
 }
 
-fn better(best: Candidate, rival: Candidate) -> Candidate {
-    if rival.merit > best.merit { rival } else { best }
+/// The best first, and of equals the earlier.
+fn rank(candidates: &mut [Candidate]) {
+    candidates.sort_by(|a, b| b.merit.total_cmp(&a.merit));
 }
 
 impl Search<'_> {
@@ -176,7 +185,8 @@ impl Search<'_> {
         let unturned = Isometry3::from_parts(predicted.translation, self.last.rotation);
         let guesses: Vec<_> = others.iter().copied().chain([predicted, unturned, self.last]).collect();
         let so_far = Candidate { survey: first.survey.into(), merit: first.merit };
-        let mut best = better(so_far, self.best_of(prior, &guesses, usize::MAX)?);
+        let mut field = vec![so_far];
+        self.enter(&mut field, prior, &guesses, usize::MAX)?;
         let plausibility = prior.plausibility(&self.resolution());
         let lattice = Lattice {
             centre: if prior.model == Model::Inertial { predicted } else { unturned.lerp_slerp(&predicted, 0.5) },
@@ -187,6 +197,7 @@ impl Search<'_> {
         };
         for (round, mut starts) in lattice.rounds().into_iter().enumerate() {
             // A start is worth a glimpse only if a fit there, as good as usual, would beat the best.
+            let best = &field[0];
             let enough = plausibility(&best.survey.pose) - self.experience.shortfall(&best.survey)
                 + WORTH_A_ROUND * (round + 1) as f64;
             starts.retain(|start| plausibility(start) > enough);
@@ -195,17 +206,41 @@ impl Search<'_> {
             }
             let guides: Vec<Guide> = starts.into_iter().map(|start| self.unguided(start)).collect();
             let found: Vec<_> = self.ranked(prior, &guides, GLIMPSE)?.iter().map(|run| run.survey.pose).collect();
-            best = better(best, self.best_of(prior, &found, FINALISTS)?);
+            self.enter(&mut field, prior, &found, FINALISTS)?;
         }
-        Ok(if best.merit > first.merit { self.fit(best, prior, prior.state()) } else { first })
+        let best = field.remove(0);
+        let ambiguity = self.ambiguity(&best, &field);
+        Ok(Fit { ambiguity, ..if best.merit > first.merit { self.fit(best, prior, prior.state()) } else { first } })
     }
 
-    /// The best rough fit from the first `most` starts that differ.
-    fn best_of(&mut self, prior: &Prior, starts: &[Isometry3<f64>], most: usize) -> Result<Candidate> {
+    /// Ranks into the `field` the rough fits from the first `most` starts that differ.
+    fn enter(
+        &mut self,
+        field: &mut Vec<Candidate>,
+        prior: &Prior,
+        starts: &[Isometry3<f64>],
+        most: usize,
+    ) -> Result<()> {
         let is_new = |i: &usize| starts[..*i].iter().all(|earlier| !self.are_near(earlier, &starts[*i], 1.0));
         let guides: Vec<Guide> =
             (0..starts.len()).filter(is_new).take(most).map(|i| self.unguided(starts[i])).collect();
-        Ok(self.ranked(prior, &guides, FINAL)?.swap_remove(0))
+        field.extend(self.ranked(prior, &guides, FINAL)?);
+        rank(field);
+        Ok(())
+    }
+
+    /// The mean square of the steps from `best` to each place, weighed by its odds. `others` are ranked.
+    fn ambiguity(&self, best: &Candidate, others: &[Candidate]) -> Option<Matrix6<f64>> {
+        let (mut places, mut squares, mut all_odds) = (vec![best.survey.pose], Matrix6::zeros(), 1.0);
+        for Candidate { survey, merit } in others.iter().take_while(|other| best.merit - other.merit < DECISIVE) {
+            if !places.iter().any(|place| self.are_near(place, &survey.pose, ONE_PLACE)) {
+                let (step, odds) = (step_between(&best.survey.pose, &survey.pose), (merit - best.merit).exp());
+                places.push(survey.pose);
+                squares += step * step.transpose() * odds;
+                all_odds += odds;
+            }
+        }
+        (places.len() > 1).then(|| squares / all_odds)
     }
 
     /// Aligns in earnest from a rough fit, deskewed as that suggests.
@@ -220,7 +255,7 @@ impl Search<'_> {
             let mut guide = prior.guide(start.pose, &fit.posterior.prior_covariance(), spread);
             guide.information += fit.evidence.hold;
             let run = self.ranked(prior, &[guide], effort)?.swap_remove(0);
-            fit = Fit { quality: fit.quality, ..self.fit(run, prior, &start) };
+            fit = Fit { quality: fit.quality, ambiguity: fit.ambiguity, ..self.fit(run, prior, &start) };
             let change = start.motion_to(&fit.posterior.state) * (self.timing.last - self.timing.middle());
             if !is_first && self.displacement(&change.fixed_rows::<6>(6).into()) < self.course.kernel.into() {
                 break;
@@ -265,7 +300,7 @@ impl Search<'_> {
         let surveys = self.map.align(guides, &course)?;
         let plausibility = prior.plausibility(&self.resolution());
         let rate = |survey: Survey| {
-            let suits_wheels = self.by_wheels.is_some_and(|pose| self.are_near(&pose, &survey.pose, 2.0));
+            let suits_wheels = self.by_wheels.is_some_and(|pose| self.are_near(&pose, &survey.pose, ONE_PLACE));
             let for_wheels = if suits_wheels { WHEELS_ARE_RIGHT } else { 0.0 };
             Candidate {
                 merit: WITNESSES * quality(&survey) + plausibility(&survey.pose) + for_wheels,
@@ -273,7 +308,7 @@ impl Search<'_> {
             }
         };
         let mut candidates: Vec<Candidate> = surveys.into_iter().map(rate).collect();
-        candidates.sort_by(|a, b| b.merit.total_cmp(&a.merit));
+        rank(&mut candidates);
         Ok(candidates)
     }
 
@@ -291,6 +326,7 @@ impl Search<'_> {
             evidence,
             fitted,
             merit,
+            ambiguity: None,
         }
     }
 }

@@ -233,9 +233,11 @@ impl<'a> Run<'a> {
         /// After this many sound scans, a degenerate one begins a new stretch.
         const PAUSE: usize = 20;
         if !self.steps.iter().rev().take(PAUSE).any(|step| step.is_degenerate) {
-            let (index, risk) = (self.steps.len(), "poses may drift along it; an IMU or --prior helps");
+            let (index, cause) = (self.steps.len(), "a direction is free or two places fit alike");
             self.bar.suspend(|| {
-                tracing::warn!("the scene is degenerate from scan {index}: it leaves a direction free, and {risk}")
+                tracing::warn!(
+                    "the scene is degenerate from scan {index}: {cause}, so poses may be off; an IMU or --prior helps"
+                )
             });
         }
     }

@@ -133,7 +133,7 @@ impl<'a> Summary<'a> {
         let troubles = [
             ("corrupt, with a predicted pose", corrupt.as_slice()),
             ("tracking lost", &self.lost_scans),
-            ("degenerate, with a direction left free", &self.degenerate_scans),
+            ("degenerate, with the step not wholly measured", &self.degenerate_scans),
             ("started a new map", self.map_restarts),
             ("not converged", &self.unconverged_scans),
             ("not localized", &self.unlocalized_scans),

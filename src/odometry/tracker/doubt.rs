@@ -39,7 +39,10 @@ impl Tracker {
         let [shift, turn] = [0, 3].map(|first| covariances.step.fixed_view::<3, 3>(first, first).trace().sqrt());
         let is_bent = 3.0 * turn > UNKNOWN_TURN && arrival.timing.is_skewed() && fit.is_some();
         self.bent_for = if is_bent { BENT_SCANS } else { self.bent_for.saturating_sub(1) };
-        let is_unmeasured = 3.0 * shift > UNMEASURED || self.bent_for > 0;
+        // Along a free direction every place fits, which the filter knows already.
+        let measured = fit.filter(|fit| fit.evidence.free_directions == 0);
+        let ambiguity = measured.and_then(|fit| fit.ambiguity);
+        let is_unmeasured = 3.0 * shift > UNMEASURED || self.bent_for > 0 || ambiguity.is_some();
         let verdict = match fit {
             None if is_slice => Verdict::Degenerate,
             None => Verdict::Lost,
@@ -48,7 +51,7 @@ impl Tracker {
             Some(_) => Verdict::Sound,
         };
 
-        let mut unknown = Matrix6::zeros();
+        let mut unknown = ambiguity.unwrap_or_default();
         if verdict == Verdict::Lost && fit.is_some() {
             unknown += prior.spread();
         }
@@ -59,7 +62,7 @@ impl Tracker {
         if self.bent_for > 0 || is_contradicted {
             unknown += independent(ASTRAY.0 * f64::from(self.grain().voxel_size), ASTRAY.1);
         }
-        let lasting = fit.filter(|fit| fit.evidence.free_directions == 0).map_or_else(Matrix6::zeros, lasting_error);
+        let lasting = measured.map_or_else(Matrix6::zeros, lasting_error);
         let axes = into_axes(last);
         // The step that comes back from an unknown error is as unknown.
         let back = std::mem::replace(&mut self.last_unknown, unknown);

@@ -8,7 +8,7 @@ use crate::ros::logging::RepeatedWarning;
 const LASTING_LOSS: u32 = 5;
 const LOST: &str = "tracking is lost; poses are predicted";
 const LOST_FOR_LONG: &str = "tracking has been lost for several scans; the pose cannot be trusted";
-const DEGENERATE: &str = "the scene is degenerate: it leaves a direction free, along which the pose is not measured";
+const DEGENERATE: &str = "the scene is degenerate: a direction is free or two places fit alike, so the pose may be off";
 
 #[derive(Default)]
 pub(super) struct Health {

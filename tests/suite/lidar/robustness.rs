@@ -123,3 +123,32 @@ fn a_bare_corridor_is_crossed_on_the_motion_model_or_a_prior(backend: Backend) {
         }
     }
 }
+
+/// A hall with a pillar every 2.4 m on each side, seen from `x` along it. Its end wall, if any, tells the bays apart.
+fn colonnade(stamp: i64, x: f32, has_end: bool) -> Scan {
+    let mut rng = rand_pcg::Pcg64::seed_from_u64(stamp as u64);
+    let point = |index| {
+        let [along, across, up] = [(); 3].map(|()| rng.random_range(-1.0..1.0f32));
+        let side = across.signum();
+        match index % 4 {
+            0 => [15.0 * along, 5.0 * across, -1.5],
+            1 => [15.0 * along, 5.0 * side, 1.5 * up],
+            2 if has_end => [12.0 - x, 5.0 * across, 1.5 * up],
+            _ => [2.4 * (6.0 * along).round() - x, 4.5 * side - across, 1.5 * up],
+        }
+    };
+    Scan { stamp, cloud: Cloud::new((0..20_000).map(point).collect()) }
+}
+
+on_both_backends!(a_step_that_fits_two_places_is_flagged_and_its_covariance_covers_both);
+fn a_step_that_fits_two_places_is_flagged_and_its_covariance_covers_both(backend: Backend) {
+    let step = |x, has_end| run([colonnade(0, 0.0, has_end), colonnade(1_000_000_000, x, has_end)], backend)[1];
+    for x in [-1.2, 0.6, 1.5, 2.0] {
+        let unsure = step(x, false);
+        assert!(unsure.degenerate && !unsure.fit.degenerate && !unsure.lost, "{x}");
+        let error = unsure.odom_from_sensor.translation.x - f64::from(x);
+        assert!(error.abs() < 3.0 * unsure.step_covariance.m11.sqrt(), "{x}: {error} m off");
+    }
+    // The next bay is nearer to the start.
+    assert_within(&step(1.5, true).odom_from_sensor, &Isometry3::translation(1.5, 0.0, 0.0), 0.05, 0.5);
+}
