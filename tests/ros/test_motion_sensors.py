@@ -42,14 +42,19 @@ def replayed(ros, bag, count, *replay_arguments, **parameters):
     return np.array([matrix(answer) for answer in answers])
 
 
-def test_a_scan_waits_for_its_imu_samples_and_gets_the_offline_pose(ros, drive, imu, offline_poses, offline_imu_poses):
-    assert not np.allclose(offline_imu_poses, offline_poses, atol=1e-3)
-    lidar = ImuLink(ros, *imu)
+def test_a_scan_waits_for_its_imu_samples_and_gets_the_offline_pose(ros, drive, imu, offline_poses, tmp_path):
+    samples, mount = imu[0], imu[1].copy()
+    # The sample's nine digits are not quite a rotation, and two ways to mend that give poses micrometres apart.
+    mount[:3, :3] = Rotation.from_matrix(mount[:3, :3]).as_matrix()
+    np.savetxt(tmp_path / "mount.txt", mount)
+    expected = Offline(SAMPLE, tmp_path / "out", "--imu-from-lidar", tmp_path / "mount.txt").poses
+    assert not np.allclose(expected, offline_poses, atol=1e-3)
+    lidar = ImuLink(ros, samples, mount)
     for count, (stamp, points) in enumerate(drive, start=1):
         lidar.publisher.publish(cloud(stamp, points))
         lidar.send_imu_through(stamp + REACH)
         ros.wait(lambda count=count: len(lidar.odom) == count)
-    assert_allclose([matrix(answer) for answer in lidar.odom], offline_imu_poses, atol=1e-6)
+    assert_allclose([matrix(answer) for answer in lidar.odom], expected, atol=1e-6)
     assert ros.status("odometry_node")["imu"] == "true"
 
 
