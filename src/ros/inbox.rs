@@ -30,6 +30,7 @@ struct State<Input, Command> {
     inputs: VecDeque<(Input, Instant)>,
     commands: VecDeque<Command>,
     counts: Counts,
+    is_held: bool,
     is_closed: bool,
 }
 
@@ -42,8 +43,13 @@ pub(super) struct Counts {
 
 impl<Input, Command> Inbox<Input, Command> {
     pub fn new(capacity: usize) -> Self {
-        let state =
-            State { inputs: VecDeque::new(), commands: VecDeque::new(), counts: Counts::default(), is_closed: false };
+        let state = State {
+            inputs: VecDeque::new(),
+            commands: VecDeque::new(),
+            counts: Counts::default(),
+            is_held: false,
+            is_closed: false,
+        };
         Self { capacity, state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -60,6 +66,11 @@ impl<Input, Command> Inbox<Input, Command> {
 
     pub fn command(&self, command: Command) {
         self.change(|state| state.commands.push_back(command));
+    }
+
+    /// While it `is_held`, inputs are queued but not given out.
+    pub fn hold(&self, is_held: bool) {
+        self.change(|state| state.is_held = is_held);
     }
 
     pub fn close(&self) {
@@ -96,7 +107,8 @@ impl<Input, Command> State<Input, Command> {
         if let Some(command) = self.commands.pop_front() {
             return Some(Next::Command(command));
         }
-        let overtaken = self.inputs.iter().position(|(input, arrived)| is_ready(input, arrived.elapsed()))?;
+        let overtaken =
+            self.inputs.iter().position(|(input, arrived)| !self.is_held && is_ready(input, arrived.elapsed()))?;
         self.counts.dropped += overtaken as u64;
         self.inputs.drain(..=overtaken).next_back().map(|(input, arrived)| Next::Input { input, arrived })
     }

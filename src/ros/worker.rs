@@ -132,6 +132,9 @@ impl<H: Handler> Worker<H> {
     ) -> Result<()> {
         let status = Mutex::new(Status::new(handler.backend()));
         let mut diagnostics = Diagnostics::new(node)?;
+        // The first input must know of side inputs that were published a moment before it, or it would not wait for them.
+        let mut is_held = !self.side_inputs.is_empty();
+        self.inbox.hold(is_held);
         let feed = self.feeder();
         let mut input = Input::subscribe(node, H::TOPIC, self.reliability, move |input| {
             if wants(&input) {
@@ -145,13 +148,18 @@ impl<H: Handler> Worker<H> {
             let mut execute = || {
                 let (mut followed, mut stand_in) = (Instant::now(), None);
                 while node.spin(SPIN_PERIOD) && !worker.is_finished() {
-                    if followed.elapsed() >= SPIN_PERIOD {
+                    let has_first_input = is_held && self.inbox.counts().received > 0;
+                    if has_first_input || followed.elapsed() >= SPIN_PERIOD {
                         if stand_in.is_none() {
                             stand_in = (self.find_stand_in)(node)?;
                         }
                         let mut inputs = self.side_inputs.iter_mut().chain(&mut stand_in).chain([&mut input]);
                         inputs.try_for_each(|input| input.follow_publishers(node))?;
                         followed = Instant::now();
+                    }
+                    if has_first_input {
+                        is_held = false;
+                        self.inbox.hold(false);
                     }
                     let silence = H::STEADY_STAMP.and_then(|_| lock(&self.pulse).silence(Instant::now()));
                     if diagnostics.is_due() || diagnostics.has_missed(silence, &lock(&status)) {

@@ -28,10 +28,10 @@ def imu_message(stamp, rate, force, frame="imu"):
 class ImuLink(LidarLink):
     def __init__(self, ros, samples, imu_from_lidar, imu_qos=RELIABLE, ros_arguments=(), **parameters):
         super().__init__(ros, *ros_arguments, **parameters)
-        self.samples, self.imu = list(samples), ros.publisher(Imu, "imu", imu_qos)
         self.static = ros.publisher(TFMessage, "/tf_static", LATCHED)
         if imu_from_lidar is not None:
             self.static.publish(tf(0, "lidar", "imu", np.linalg.inv(imu_from_lidar)))
+        self.samples, self.imu = list(samples), ros.publisher(Imu, "imu", imu_qos)
 
     def send_imu_through(self, stamp):
         while self.samples and self.samples[0][0] <= stamp:

@@ -58,6 +58,16 @@ def test_a_scan_waits_for_its_imu_samples_and_gets_the_offline_pose(ros, drive, 
     assert ros.status("odometry_node")["imu"] == "true"
 
 
+@pytest.mark.parametrize("attempt", range(4))
+def test_the_first_scan_waits_for_an_imu_that_has_only_just_appeared(ros, drive, imu, offline_imu_poses, attempt):
+    lidar = ImuLink(ros, *imu)
+    lidar.publisher.publish(cloud(*drive[0]))
+    ros.pause(0.02)
+    lidar.send_imu_through(drive[0][0] + REACH)
+    ros.wait(lambda: lidar.odom)
+    assert_allclose(matrix(lidar.send(*drive[1])), offline_imu_poses[1], atol=1e-4)
+
+
 def test_imu_odom_follows_the_base_at_the_imus_rate(ros, drive, imu):
     between = ros.listen(Odometry, "imu_odom")
     lidar = ImuLink(ros, *imu, base_frame="base_link")
