@@ -73,4 +73,4 @@ def test_the_log_reaches_rosout(ros, drive, arguments, levels):
     ros.wait(lambda: any("tracking is lost" in line.msg for line in own()))
     assert {line.level for line in own()} - {Log.ERROR} == levels
     assert len({(line.stamp.sec, line.stamp.nanosec) for line in own()}) == len(own())
-    assert all(line.msg in lidar.process.log for line in own())
+    ros.wait(lambda: all(line.msg in lidar.process.log for line in own()))

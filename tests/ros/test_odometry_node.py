@@ -143,7 +143,7 @@ def test_wheel_odometry_carries_the_pose_along_a_corridor(ros):
     assert_allclose(poses[-1][:3, 3], [1.4, 0, 0], atol=0.1)
 
     lidar.send(5 * SECOND, corridor(9))
-    assert "going on without the prior" in lidar.process.log
+    ros.wait(lambda: "going on without the prior" in lidar.process.log)
 
 
 def test_a_box_masks_the_robots_body(ros, drive, offline_poses):
