@@ -47,8 +47,6 @@ pub(super) struct Columns {
     pub amplitude: Option<usize>,
     /// Across the pad row, and in z.
     pub errors: Option<[usize; 2]>,
-    /// Why columns that are named as errors were not taken, unless the user chose.
-    pub unused_errors: Option<String>,
     /// The file's columns that cannot be read, each with the reason.
     pub left_out: Vec<String>,
 }
@@ -93,8 +91,7 @@ impl Columns {
             None => AMPLITUDE_NAMES.iter().find_map(|name| find(&names, name)),
         };
         let angle = angle_of(&names[position[1]]);
-        let unused_errors = unused_errors(&names).filter(|_| options.errors.is_none());
-        Ok(Self { names, position, angle, event, runs, amplitude, errors, unused_errors, left_out: Vec::new() })
+        Ok(Self { names, position, angle, event, runs, amplitude, errors, left_out: Vec::new() })
     }
 
     /// The columns that are read as numbers.
@@ -102,8 +99,8 @@ impl Columns {
         self.position.into_iter().chain(self.amplitude).chain(self.errors.into_iter().flatten())
     }
 
-    /// Says which columns were taken.
-    pub fn log(&self, path: &Path) {
+    /// Says which columns were taken. A user who `has_chosen_errors` needs no advice on those.
+    pub fn log(&self, path: &Path, has_chosen_errors: bool) {
         let named =
             |columns: &[usize]| list(&columns.iter().map(|&column| self.names[column].clone()).collect::<Vec<_>>());
         let or_none = |columns: &[usize]| if columns.is_empty() { "none".to_owned() } else { named(columns) };
@@ -111,7 +108,7 @@ impl Columns {
         let (axes, position) = (if self.angle.is_some() { "r, φ, z" } else { "x, y, z" }, named(&self.position));
         let errors = self.errors.map(|pair| format!("; errors = {}", named(&pair))).unwrap_or_default();
         tracing::info!("{file}: columns: {axes} = {position}; event = {event}; amplitude = {amplitude}{errors}");
-        if let Some(warning) = &self.unused_errors {
+        if let Some(warning) = unused_errors(&self.names).filter(|_| !has_chosen_errors) {
             tracing::warn!("{file}: {warning}; name another pair with the setting `errors`");
         }
         if !self.left_out.is_empty() {

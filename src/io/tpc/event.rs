@@ -131,7 +131,7 @@ impl Event {
     /// A row's position, amplitude and errors.
     fn numbers(&self, row: usize) -> Parsed<(Point, Option<f32>, Option<[f32; 2]>)> {
         let columns = &self.columns;
-        let cell = |column: usize| number(&self.rows[row * columns.names.len() + column], &columns.names[column]);
+        let cell = |column: usize| number(&self.cell(row, column), &columns.names[column]);
         let [a, b, z] = columns.position;
         let point = cartesian([cell(a)?, cell(b)?, cell(z)?], columns)?;
         let errors = |pair: [usize; 2]| checked_errors([cell(pair[0])?, cell(pair[1])?], point, pair, columns);

@@ -78,11 +78,12 @@ impl Events {
         let (options, mut logged) = (options.clone(), Columns::default());
         // Whoever has named the event's columns needs no advice on them.
         let (mut may_warn, mut was_uneven) = (options.event.is_none(), false);
+        let has_chosen_errors = options.errors.is_some();
         let log_new_columns = move |event: &Result<Event>| {
             let Some(event) = event.as_ref().ok().filter(|event| !event.clusters.is_empty()) else { return };
             if event.columns != logged {
                 logged = event.columns.clone();
-                logged.log(&event.path);
+                logged.log(&event.path, has_chosen_errors);
             }
             may_warn = may_warn && !event.warn_if_merged();
             was_uneven = was_uneven || event.warn_if_uneven();
